@@ -75,7 +75,7 @@ def encode(
     levels = _levels(column)
     found = np.array([spelling.identity(label) for label in levels.labels])
     wanted = np.array([spelling.identity(level) for level in _contrasts(coding)])
-    return np.asarray(found[:, None] == wanted, float)[levels.codes]
+    return np.asarray(found[:, None] == wanted, float).take(levels.codes, axis=0)
 
 
 def _contrasts(coding: dict[str, Any]) -> list[str]:
@@ -98,7 +98,7 @@ def _numbers(table: Table, column: Column) -> Float64[np.ndarray, " rows"]:
         f"a numeric covariate has a gap. Fill it in, remove the learner or the column, {as_levels}",
     )
     parsed = [_TRUTH.get(label.casefold(), spelling.number(label)) for label in column.labels]
-    values = np.array(parsed, float)[column.codes]
+    values = np.array(parsed, float).take(column.codes)
     table.refuse(
         column,
         ~(np.abs(values) < 1e150),  # beyond this the variance overflows

@@ -7,15 +7,15 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 from pyarrow import csv as arrow_csv
 
 from cdmjax.data.csv_layout import Layout, find_layout
 from cdmjax.data.table import Column, Table
 from cdmjax.errors import InputError
 
-type Wanted = Callable[[Sequence[str]], Sequence[int]]
-"""Given a header, the positions of the columns worth parsing."""
+type Skip = Callable[[Sequence[str]], Sequence[str]]
+"""Given a header, the names of the columns that are not worth parsing."""
 
 _HEAD_LINES = 60
 _BLOCK_BYTES = 1 << 24
@@ -23,7 +23,7 @@ _SAVE_AS = "Save it as CSV with UTF-8 encoding ('CSV UTF-8' in Excel)."
 _QUOTES = "Look for a quotation mark that is not closed."
 
 
-def read_csv(path: Path, key: str, wanted: Wanted) -> Table:
+def read_csv(path: Path, key: str, skip: Skip) -> Table:
     """Every cell as text, so that 007 and NA stay names."""
     source = str(path)
     raw = _read_utf8(path)
@@ -32,7 +32,8 @@ def read_csv(path: Path, key: str, wanted: Wanted) -> Table:
     except csv.Error as error:
         raise InputError(f"{source}: this is not CSV ({error}). {_QUOTES}") from None
     names = _names(raw, layout)
-    kept = wanted(names)
+    unread = tuple(skip(names))
+    kept = [index for index, name in enumerate(names) if name not in unread]
     parsed, blank_rows = _parse(raw, layout, kept, source)
     last_row = layout.rows_above + parsed.num_rows + len(blank_rows)
     if b'"' in raw and raw.count(b"\n") + (not raw.endswith(b"\n")) != last_row:
@@ -46,7 +47,14 @@ def read_csv(path: Path, key: str, wanted: Wanted) -> Table:
         for index, column in zip(kept, cells, strict=True)
     )
     mark = "," if layout.separator == ";" else "."
-    return Table(source, columns, rows, has_header=layout.header is not None, decimal_mark=mark)
+    return Table(
+        source,
+        columns,
+        rows,
+        has_header=layout.header is not None,
+        decimal_mark=mark,
+        unread=unread,
+    )
 
 
 def _read_utf8(path: Path) -> bytes:

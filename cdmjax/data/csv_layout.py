@@ -86,9 +86,14 @@ def _regularity(rows: Sequence[_Row]) -> int:
 
 
 def _first_full_row(rows: Sequence[_Row]) -> _Row:
-    # A header may lack one name, that of the row names. A title lacks more.
     fullest = max(row.filled for row in rows)
-    return next(row for row in rows if row.filled >= fullest - 1 or _all_scores(row.cells))
+
+    def is_title(row: _Row) -> bool:
+        # A header may lack one name, that of the row names, which come first.
+        padded = bool(row.cells[0]) and row.filled < len(row.cells)
+        return row.filled < fullest - (not padded) and not _all_scores(row.cells)
+
+    return next(row for row in rows if not is_title(row))
 
 
 def _all_scores(cells: Sequence[str]) -> bool:

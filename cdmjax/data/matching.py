@@ -25,7 +25,7 @@ def match_rows(table: Table, roster: Roster, notes: list[str]) -> Int[np.ndarray
     """The index in the roster of each row: by name, or by position where one file has no names."""
     column = table.names(roster.key)
     if column is not None:
-        index = _look_up(column.labels, roster.names)[column.codes]
+        index = _look_up(column.labels, roster.names).take(column.codes)
         if (index >= 0).all():
             return index
         if roster.named and not _only_counts_rows(table, column):

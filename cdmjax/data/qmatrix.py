@@ -25,15 +25,16 @@ def read_q(source: Source, data: Data) -> QMatrix:
         InputError: with the place of the fault and what to do about it.
     """
     table = load_table(source, "Q", "item")
-    columns = _attribute_columns(table, data)
+    notes: list[str] = []
+    columns = _attribute_columns(table, data, notes)
     time = time_column(table)
     if time is not None and table.find("item") is None:
         raise table.error("there is a column 'time' but no column 'item'. Add one.")
-    advice = "" if table.find("item") else " If this column names the items, name it 'item'."
+    advice = " If this column is no attribute, remove it"
+    advice += "." if table.find("item") else ", or name it 'item' if it names the items."
     problem = "{} is not a cell of Q. Write 1, 0, or nothing to have it estimated." + advice
     rows = np.stack([table.scores(column, problem) for column in columns], axis=1)
 
-    notes: list[str] = []
     items = Roster("item", data.items, data.source, data.items_named)
     item_index = match_rows(table, items, notes)
     row_of = _place_rows(table, time, item_index, data)
@@ -55,8 +56,8 @@ def read_q(source: Source, data: Data) -> QMatrix:
     return QMatrix(attributes, cells, table.source, tuple(notes))
 
 
-def _attribute_columns(table: Table, data: Data) -> list[Column]:
-    columns = table.others("item", "time")
+def _attribute_columns(table: Table, data: Data, notes: list[str]) -> list[Column]:
+    columns = table.score_columns("item", notes)
     if not columns:
         raise table.error("there are no attributes. After 'item', add a column for each.")
     names = {column.name for column in columns}
@@ -93,7 +94,7 @@ def _time_index(table: Table, time: Column, data: Data) -> Int[np.ndarray, " row
         f"the time {{}} is not in {data.source}. Use one of {spelling.listing(data.times, 12)}, "
         "or leave it empty for a row that holds at all times.",
     )
-    return np.array([known[spelling.identity(label)] for label in time.labels])[time.codes]
+    return np.array([known[spelling.identity(label)] for label in time.labels]).take(time.codes)
 
 
 def _refuse_empty_rows(

@@ -44,25 +44,32 @@ def read(
     Raises:
         InputError: with the place of the fault and what to do about it.
     """
-    table = load_table(responses, "responses", "learner", _columns_to_parse)
-    time = time_column(table)
+    table = load_table(responses, "responses", "learner", _extra_columns)
     item = _item_column(table)
     notes: list[str] = []
-    learner = _learner_column(table, stacked=bool(item or time), notes=notes)
-    items = item.labels if item else tuple(column.name for column in _wide_columns(table))
-    shape = (len(time.labels) if time else 1, len(items), len(learner.labels))
-    _check_size(table, *shape)
+    learner = _learner_column(table, long=item is not None, notes=notes)
+    wide = [] if item else table.score_columns("learner", notes)
+    items = item.labels if item else tuple(column.name for column in wide)
+    if not items:
+        raise _no_column(table, "item")
+    _check_size(table, len(items), len(learner.labels))
+    time = time_column(table)
     ordered_times, time_index = order_times(table, time, times)
 
-    cells = np.full(shape, MISSING, np.int8)
+    cells = np.full((len(ordered_times), len(items), len(learner.labels)), MISSING, np.int8)
     if item:
         _fill_long(cells, table, learner, time, item, time_index)
     else:
-        _fill_wide(cells, table, learner, time, time_index)
+        _fill_wide(cells, table, learner, time, wide, time_index)
     if cells.max() == MISSING:
         raise table.error("every answer is missing. Write 1 for right and 0 for wrong.")
     if not table.has_header:
         notes.append(f"There is no header in {table.source}, so items are numbered by column.")
+    if time is None and table.unread:
+        notes.append(
+            f"No times are given in {table.source}, so all answers count as one time. "
+            f"These columns were ignored: {spelling.listing(table.unread)}."
+        )
     notes.extend(_oddities(cells, learner.labels, ordered_times, items))
 
     if covariates is not None:
@@ -85,12 +92,11 @@ def read(
     )
 
 
-def _columns_to_parse(header: Sequence[str]) -> Sequence[int]:
-    """Leave out the extra columns of a long file, which can cost more than all the rest."""
-    names = [name.casefold() for name in header]
-    if {"learner", "item", "correct"} <= set(names):
-        return [index for index, name in enumerate(names) if name in _LONG_COLUMNS]
-    return range(len(names))
+def _extra_columns(header: Sequence[str]) -> Sequence[str]:
+    """The columns of a long table that go unparsed, for they can cost more than all the rest."""
+    if {"learner", "item", "correct"} <= {name.casefold() for name in header}:
+        return [name for name in header if name.casefold() not in _LONG_COLUMNS]
+    return ()
 
 
 def _item_column(table: Table) -> Column | None:
@@ -111,9 +117,9 @@ def _no_column(table: Table, name: str) -> InputError:
     )
 
 
-def _learner_column(table: Table, *, stacked: bool, notes: list[str]) -> Column:
+def _learner_column(table: Table, *, long: bool, notes: list[str]) -> Column:
     # Where a learner can have several rows, row names only count the rows.
-    if stacked and table.find("learner") is None:
+    if table.find("learner") is None and (long or time_column(table)):
         raise _no_column(table, "learner")
     column = table.names("learner")
     if column is not None:
@@ -123,14 +129,10 @@ def _learner_column(table: Table, *, stacked: bool, notes: list[str]) -> Column:
     return Column("learner", tuple(map(str, range(1, count + 1))), np.arange(count, dtype=np.int32))
 
 
-def _wide_columns(table: Table) -> list[Column]:
-    columns = table.others("learner", "time")
-    if not columns:
-        raise _no_column(table, "item")
-    return columns
-
-
-def _check_size(table: Table, times: int, items: int, learners: int) -> None:
+def _check_size(table: Table, items: int, learners: int) -> None:
+    """Comes before the times are interpreted, which is slow if each answer has its own."""
+    time = table.find("time")
+    times = len(time.labels) if time else 1
     if times * items * learners > MAX_CELLS:
         raise table.error(
             f"{times:,} times x {items:,} items x {learners:,} learners is more than the limit of "
@@ -164,11 +166,12 @@ def _fill_wide(
     table: Table,
     learner: Column,
     time: Column | None,
+    wide: Sequence[Column],
     time_index: Int[np.ndarray, " rows"],
 ) -> None:
     advice = "If this column is no item, remove it"
     advice += "." if table.find("learner") else ", or name it 'learner' if it names the learners."
-    for index, column in enumerate(_wide_columns(table)):
+    for index, column in enumerate(wide):
         cells[time_index, index, learner.codes] = table.scores(column, f"{_NOT_AN_ANSWER} {advice}")
     table.refuse_repeats(time_index * cells.shape[2] + learner.codes, learner, time)
 
@@ -193,7 +196,7 @@ def _oddities(
     )
     for what, names, found in findings:
         if found.any():
-            yield f"{what}: {spelling.listing([names[i] for i in np.flatnonzero(found)])}."
+            yield f"{what}: {spelling.listing([names[i] for i in np.flatnonzero(found).tolist()])}."
     for what, labels in (("Learners", learners), ("Items", items)):
         first: dict[str, str] = {}
         twins = [name for name in labels if first.setdefault(name.casefold(), name) != name]

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cdmjax.data import spelling
-from cdmjax.data.csv_file import Wanted, read_csv
+from cdmjax.data.csv_file import Skip, read_csv
 from cdmjax.data.table import Column, Table, tidy
 from cdmjax.errors import InputError
 
@@ -22,16 +21,12 @@ type Source = str | os.PathLike[str] | pd.DataFrame
 _UNNAMED = re.compile(r"Unnamed: \d+|\.\.\.\d+")
 
 
-def _every_column(header: Sequence[str]) -> Sequence[int]:
-    return range(len(header))
-
-
-def load_table(source: Source, what: str, key: str, wanted: Wanted = _every_column) -> Table:
+def load_table(source: Source, what: str, key: str, skip: Skip = lambda _: ()) -> Table:
     """The table of `what` (responses, say), whose rows are named by the column `key`."""
     if isinstance(source, pd.DataFrame):
-        table = _from_frame(source, f"the {what} data frame", key, wanted)
+        table = _from_frame(source, f"the {what} data frame", key, skip)
     elif isinstance(source, str | os.PathLike):
-        table = read_csv(Path(source).expanduser(), key, wanted)
+        table = read_csv(Path(source).expanduser(), key, skip)
     else:
         kind = type(source).__name__
         raise InputError(f"The {what} must be a path or a pandas data frame, not {kind}.")
@@ -39,7 +34,8 @@ def load_table(source: Source, what: str, key: str, wanted: Wanted = _every_colu
         replace(column, name="") if _UNNAMED.fullmatch(column.name) else column
         for column in table.columns
     )
-    return tidy(replace(table, columns=tuple(columns)))
+    unread = (name for name in table.unread if name and not _UNNAMED.fullmatch(name))
+    return tidy(replace(table, columns=tuple(columns), unread=tuple(unread)))
 
 
 def text_of(value: object) -> str:
@@ -52,7 +48,7 @@ def text_of(value: object) -> str:
     return str(value)
 
 
-def _from_frame(frame: pd.DataFrame, source: str, key: str, wanted: Wanted) -> Table:
+def _from_frame(frame: pd.DataFrame, source: str, key: str, skip: Skip) -> Table:
     if frame.columns.nlevels > 1:
         raise InputError(f"{source}: the columns have several levels. Give each a single name.")
     has_header = not _counts_from_zero(frame.columns) or frame.columns.name is not None
@@ -70,9 +66,14 @@ def _from_frame(frame: pd.DataFrame, source: str, key: str, wanted: Wanted) -> T
             position = len(names) if name else 0
             names.insert(position, name)
             series.insert(position, frame.index.get_level_values(level))
-    columns = tuple(_column(names[index], series[index], source) for index in wanted(names))
+    unread = tuple(skip(names))
+    columns = tuple(
+        _column(name, values, source)
+        for name, values in zip(names, series, strict=True)
+        if name not in unread
+    )
     rows = np.arange(1, len(frame) + 1, dtype=np.int32)
-    return Table(source, columns, rows, has_header=has_header, is_frame=True)
+    return Table(source, columns, rows, has_header=has_header, is_frame=True, unread=unread)
 
 
 def _counts_from_zero(index: "pd.Index[Any]") -> bool:

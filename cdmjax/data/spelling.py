@@ -68,6 +68,7 @@ def score(text: str) -> int:
 
 def identity(label: str) -> str:
     """What the spellings of one time or level share: 2 and 2.0, or Pre and pre."""
+    label = unicodedata.normalize("NFKC", label).removesuffix(".")
     value = whole(label)
     return label.casefold() if value is None else str(value)
 

@@ -47,7 +47,7 @@ class Column:
 
     def where(self, test: Callable[[str], object]) -> Bool[np.ndarray, " rows"]:
         """The rows whose text passes the test."""
-        return np.array([bool(test(label)) for label in self.labels], bool)[self.codes]
+        return np.array([bool(test(label)) for label in self.labels], bool).take(self.codes)
 
     def at(self, row: int) -> str:
         """The text of one row."""
@@ -60,6 +60,7 @@ class Table:
 
     `rows` are numbered as a spreadsheet shows the file, and from 1 in a data frame.
     `row_names` is an unnamed first column, as R and pandas write it, or a frame's index.
+    `unread` names the columns that the reader had no use for.
     """
 
     source: str
@@ -69,6 +70,7 @@ class Table:
     has_header: bool = True
     is_frame: bool = False
     decimal_mark: str = "."
+    unread: tuple[str, ...] = ()
 
     def find(self, name: str) -> Column | None:
         """The column of this name in any letter case."""
@@ -80,6 +82,18 @@ class Table:
     def others(self, *names: str) -> list[Column]:
         """The columns that have none of these lower-case names."""
         return [column for column in self.columns if column.name.casefold() not in names]
+
+    def score_columns(self, key: str, notes: list[str]) -> list[Column]:
+        """The columns beside `key` and the time, less any that hold only remarks."""
+        columns = self.others(key, "time")
+        kept = [column for column in columns if not _holds_remarks(column)]
+        # Without the key, a column of words may be the key under another name.
+        if not kept or self.find(key) is None:
+            return columns
+        if remarks := [column.name for column in columns if column not in kept]:
+            names = spelling.listing(remarks)
+            notes.append(f"Columns of text in {self.source} were ignored: {names}.")
+        return kept
 
     def take(self, rows: Bool[np.ndarray, " rows"] | Int[np.ndarray, " kept"]) -> Self:
         """Keep some rows."""
@@ -116,7 +130,7 @@ class Table:
 
     def scores(self, column: Column, problem: str) -> Int8[np.ndarray, " rows"]:
         """A column as 1, 0 and MISSING. Anything else is refused with `problem`."""
-        values = np.array([spelling.score(label) for label in column.labels], np.int8)[column.codes]
+        values = np.fromiter(map(spelling.score, column.labels), np.int8).take(column.codes)
         self.refuse(column, values == spelling.NOT_A_SCORE, problem)
         return values
 
@@ -131,10 +145,10 @@ class Table:
     def refuse_repeats(self, keys: Int[np.ndarray, " rows"], *columns: Column | None) -> None:
         """Raise where two rows share a key, which is made from these columns."""
         ordered = np.sort(keys)
-        if not (ordered[1:] == ordered[:-1]).any():
+        repeated = ordered[1:] == ordered[:-1]
+        if not repeated.any():
             return
-        order = np.argsort(keys, kind="stable")
-        second = int(order[1:][ordered[1:] == ordered[:-1]].min())
+        second = int(np.argsort(keys, kind="stable")[1:][repeated].min())
         first = int((keys == keys[second]).argmax())
         what = ", ".join(
             f"{column.name or 'name'} {spelling.quoted(column.at(second))}"
@@ -146,6 +160,15 @@ class Table:
             "different times, say so in a column 'time'.",
             second,
         )
+
+
+def _holds_remarks(column: Column) -> bool:
+    """Words, and no score or number. Single letters could be marks or unscored choices."""
+    texts = [label for label in column.labels if not spelling.is_gap(label)]
+    return any(len(text) > 1 for text in texts) and all(
+        spelling.score(text) == spelling.NOT_A_SCORE and any(map(str.isalpha, text))
+        for text in texts
+    )
 
 
 def tidy(table: Table) -> Table:

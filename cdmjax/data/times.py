@@ -87,10 +87,11 @@ def _evident_order(table: Table, column: Column) -> tuple[int, ...]:
     labels = column.labels
     if len(labels) == 1:
         return (0,)
-    orders = {_ranking(keys) for keys in _readings(labels) if len(set(keys)) == len(labels)}
-    if len(orders) == 1:
+    readings = list(_readings(labels))
+    orders = {_ranking(keys) for keys in readings}
+    if len(orders) == 1 and all(len(set(keys)) == len(labels) for keys in readings):
         return orders.pop()
-    cause = " (the day or the month could come first)" if orders else ""
+    cause = ", for they can be read in two ways" if len(orders) > 1 else ""
     raise table.error(
         f"the order of the times {spelling.listing(labels, 12)} is unclear{cause}. List them from "
         "first to last with --times FIRST,SECOND,... (times=[...] in Python).",
@@ -107,6 +108,11 @@ def _readings(labels: Sequence[str]) -> Iterator[Sequence[Any]]:
     numbers = [spelling.number(label) for label in labels]
     if None not in numbers:
         yield numbers
+        # A last zero hints at a year and a month, or a unit and a lesson: 2024.10 after 2024.9.
+        if all(re.fullmatch(r"\d{1,9}\.\d\d?", label) for label in labels) and any(
+            re.search(r"\.[1-9]0", label) for label in labels
+        ):
+            yield [tuple(map(int, label.split("."))) for label in labels]
         return
     folded = [label.casefold() for label in labels]
     numbered = [match for label in folded if (match := _NUMBERED.fullmatch(label))]

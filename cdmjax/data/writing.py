@@ -2,10 +2,11 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 from pyarrow import csv as arrow_csv
 
 from cdmjax.data import spelling
@@ -27,7 +28,7 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     quoted = any(_NEEDS_QUOTES.search("".join(labels)) for labels in (names, *texts))
     style = "needed" if quoted else "none"
     options = arrow_csv.WriteOptions(batch_size=1 << 16, quoting_style=style, quoting_header=style)
-    with open(path, "wb") as file:
+    with Path(path).open("wb") as file:
         arrow_csv.write_csv(pa.table(arrays, names=names), file, options)
 
 
