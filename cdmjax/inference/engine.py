@@ -1,0 +1,175 @@
+"""Run the compiled programs for many data sets and chains, in the way that suits the device.
+
+Arrays here have the leading axes (data sets, chains). On a CPU a wide `vmap` is slower than one
+chain at a time, so each chain is a call from a thread, and results are NumPy arrays. On a GPU
+all chains are one call, sharded by data set over the devices, and results stay there.
+"""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from cdmjax.inference.block import (
+    CAPACITY,
+    SNAPSHOTS,
+    Block,
+    Chain,
+    Plan,
+    Start,
+    run_block,
+    start_chain,
+)
+from cdmjax.models.model import Model
+
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_backend_optimization_level": 1,  # as fast to run, and a fifth faster to compile
+}
+
+_BLOCK_WORK = 2e9
+"""The `sweep_work` of a block: about a second, so that progress and Ctrl-C respond."""
+
+
+def cores() -> int:
+    """Count the cores that this process may use."""
+    return getattr(os, "process_cpu_count", os.cpu_count)() or 1  # GPU machines run Python 3.12
+
+
+def stack[T](trees: Sequence[T]) -> T:
+    """Give pytrees a common leading axis."""
+    stacked: T = jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+    return stacked
+
+
+def select[T](tree: T, index: Any) -> T:
+    """Index every array of a pytree."""
+    part: T = jax.tree.map(lambda leaf: leaf[index], tree)
+    return part
+
+
+@cache
+def _threads(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, thread_name_prefix="cdmjax")
+
+
+@cache
+def _program(function: Callable[..., Any], mesh: Mesh | None) -> Any:
+    """Compile `function(model, per_chain, *shared)`, for one chain or for all on a mesh."""
+    if mesh is None:
+        return jax.jit(function, compiler_options=_CPU_OPTIONS)
+
+    def everywhere(models: Model, per_chain: Any, *shared: Any) -> Any:
+        def one_data_set(model: Model, chains: Any) -> Any:
+            return jax.vmap(lambda chain: function(model, chain, *shared))(chains)
+
+        return jax.vmap(one_data_set)(models, per_chain)
+
+    def sharded(models: Model, per_chain: Any, *shared: Any) -> Any:
+        by_data_set = PartitionSpec("data")
+        specs = (by_data_set, by_data_set, *(PartitionSpec() for _ in shared))
+        mapped = jax.shard_map(
+            everywhere, mesh=mesh, in_specs=specs, out_specs=by_data_set, check_vma=False
+        )
+        return mapped(models, per_chain, *shared)
+
+    return jax.jit(sharded)
+
+
+class Engine:
+    """Models of one shape, with the same given cells of Q, ready to run."""
+
+    def __init__(
+        self,
+        models: Model,
+        *,
+        devices: Sequence[Any] | None = None,
+        workers: int | None = None,
+        on_sweeps: Callable[[int], None] | None = None,
+    ) -> None:
+        """Take models stacked on a leading axis.
+
+        Given `devices`, or by default on an accelerator, chains are vectorised; the number of
+        data sets must then divide among the devices. Otherwise they run on `workers` threads.
+        """
+        if devices is None and jax.default_backend() != "cpu":
+            devices = jax.devices()[:1]
+        self.mesh = None if devices is None else Mesh(np.array(devices), ("data",))
+        self.model: Model = jax.device_get(select(models, 0))
+        """The first model, for what all have in common."""
+        self.data_sets = len(models.responses.right)
+        self.workers = workers or cores()
+        self.on_sweeps = on_sweeps
+        self.sweeps = 0
+        """Of one chain, so far."""
+        self.compile_seconds = 0.0
+        self._compiled: set[Callable[..., Any]] = set()
+        self._models: Any = (
+            [jax.device_put(select(models, i)) for i in range(self.data_sets)]
+            if self.mesh is None
+            else jax.device_put(models, NamedSharding(self.mesh, PartitionSpec("data")))
+        )
+
+    @property
+    def sweep_work(self) -> int:
+        """A measure of the cost of a sweep, about half a nanosecond a unit on one core."""
+        times, items, learners = self.model.responses.right.shape
+        classes, attributes = 2**self.model.attributes, self.model.attributes
+        terms = len(self.model.structure.regressions.design.matrix)
+        each = classes * (items / 16 + attributes + 2) + attributes * (8 + terms**2 / 16)
+        return int(40_000 + times * learners * each + 30 * times * items * classes)
+
+    def draws_per_block(self, thin: int) -> int:
+        """Choose a block's length from the shapes alone, so that a seed fixes the result."""
+        return int(np.clip(_BLOCK_WORK / (self.sweep_work * thin), 1, CAPACITY))
+
+    def start(self, starts: Start) -> Chain:
+        """Start every chain."""
+        chains: Chain = self._run(start_chain, starts)
+        return chains
+
+    def block(self, chains: Chain, plan: Plan) -> tuple[Chain, Block]:
+        """Run a block of every chain, and return the part of it that is filled."""
+        chains, block = self._run(run_block, chains, jax.tree.map(np.asarray, plan))
+        self.sweeps += plan.draws * plan.thin
+        if self.on_sweeps:
+            self.on_sweeps(plan.draws * plan.thin)
+        filled = np.s_[:, :, : plan.draws]
+        return chains, Block(
+            select(block.parameters, filled),
+            block.log_likelihood[filled],
+            block.mastered,
+            block.snapshots[:, :, : min(plan.draws, SNAPSHOTS)],
+        )
+
+    def _run(self, function: Callable[..., Any], per_chain: Any, *shared: Any) -> Any:
+        program = _program(function, self.mesh)
+        if self.mesh is not None:
+            per_chain = jax.device_put(per_chain, NamedSharding(self.mesh, PartitionSpec("data")))
+            self._compile(function, self._models, per_chain, *shared)
+            return jax.block_until_ready(program(self._models, per_chain, *shared))
+
+        def one(index: tuple[int, ...]) -> Any:
+            return jax.tree.map(
+                np.asarray, program(self._models[index[0]], select(per_chain, index), *shared)
+            )
+
+        shape = per_chain.key.shape[:2]
+        self._compile(function, self._models[0], select(per_chain, (0, 0)), *shared)
+        run = map if self.workers == 1 else _threads(self.workers).map
+        results = stack(list(run(one, np.ndindex(shape))))
+        return jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[1:]), results)
+
+    def _compile(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Compile ahead of the first call: once for all threads, and timed apart from sampling."""
+        if function not in self._compiled:
+            began = time.perf_counter()
+            _program(function, self.mesh).lower(*arguments).compile()
+            self.compile_seconds += time.perf_counter() - began
+            self._compiled.add(function)

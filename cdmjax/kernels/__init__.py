@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the conditionals that the models are composed of."""

@@ -1,0 +1,1 @@
+"""A measurement model and a structure, composed into `init` and `step`."""

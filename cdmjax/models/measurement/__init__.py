@@ -1,0 +1,1 @@
+"""Measurement models: from parameters to P(right | class, item), and back from counts."""

@@ -1,0 +1,1 @@
+"""Structures: the distribution of the first profile, and how attributes change."""

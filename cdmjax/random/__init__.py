@@ -1,0 +1,1 @@
+"""Exact samplers, written to fuse into the loops that use them."""
