@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
+import numpy as np
 from jaxtyping import Float, Int
 
 from cdmjax.inference import labels
 from cdmjax.inference.block import Chain, Plan
 from cdmjax.inference.engine import Engine
+from cdmjax.kernels import q_rows
 from cdmjax.kernels.profiles import AnyArray, take
 from cdmjax.models.model import Model, Parameters
 
@@ -55,3 +57,14 @@ def relabel(model: Model, draws: Run, order: labels.Order) -> Run:
         draws.log_likelihood,
         take(draws.mastery, order[..., None], axis=-2),
     )
+
+
+def align_chains(model: Model, draws: Run, reference: labels.Mastery | None = None) -> labels.Order:
+    """Find each chain's order: after a reference, or else after the chain that fits best."""
+    if reference is None:
+        best = draws.log_likelihood.sum(axis=-1).mean(axis=-1).argmax(axis=1)
+        reference = draws.mastery[np.arange(len(best)), best, None]
+    twins = q_rows.twins(model.measurement.pattern)
+    if not model.measurement.estimates_q:  # a Q that is given names its attributes
+        twins = np.eye(model.attributes, dtype=bool)[None]
+    return labels.align(draws.mastery, reference, twins)

@@ -1,0 +1,1 @@
+"""Simulated data, with the truth behind it."""
