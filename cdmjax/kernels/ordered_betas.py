@@ -31,13 +31,16 @@ class Shapes(NamedTuple):
 
 
 class _Ridge(NamedTuple):
-    """The proposal for a reversed pair: level ~ Beta(right, wrong), high − low ~ Exp(rate)."""
+    """The proposal for a reversed pair.
+
+    level ~ Beta(right, wrong), and high − low ~ Exp(slope / (level · (1 − level))). That rate
+    follows the target's at every level, which bounds the importance weight even at a cold start.
+    """
 
     reversed: Bool[Array, "*shape"]
     right: Float[Array, "*shape"]
     wrong: Float[Array, "*shape"]
-    rate: Float[Array, "*shape"]
-    variance: Float[Array, "*shape"]  # of one answer, at the pooled chance
+    slope: Float[Array, "*shape"]
     high_share: Float[Array, "*shape"]  # the level is the mean of the two, weighted by answers
 
 
@@ -49,7 +52,7 @@ def _ridge(shapes: Shapes) -> _Ridge:
     z = (shapes.low_right / low_size - shapes.high_right / high_size) * sharpness
     # Robert's best exponential for the tail of a normal beyond z.
     rate = sharpness * (z + jnp.sqrt(z**2 + 4)) / 2
-    return _Ridge(z > 1, right, wrong, rate, variance, high_size / (right + wrong))
+    return _Ridge(z > 1, right, wrong, rate * variance, high_size / (right + wrong))
 
 
 def log_beta(a: Float[Array, "*shape"], b: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
@@ -85,7 +88,7 @@ def log_mass(shapes: Shapes) -> Float[Array, "*shape"]:
         jnp.where(ridge.reversed, ridge.wrong, shapes.low_wrong),
     )
     second = log_beta(shapes.high_right, shapes.high_wrong)
-    return first + jnp.where(ridge.reversed, -jnp.log(ridge.rate * ridge.variance), second)
+    return first + jnp.where(ridge.reversed, -jnp.log(ridge.slope), second)
 
 
 def propose(key: Key, shapes: Shapes) -> tuple[Float[Array, "*shape"], Float[Array, "*shape"]]:
@@ -95,7 +98,7 @@ def propose(key: Key, shapes: Shapes) -> tuple[Float[Array, "*shape"], Float[Arr
     pooled = jnp.stack([ridge.right, ridge.wrong, one, one])
     gamma = log_gamma(key, jnp.where(ridge.reversed, pooled, jnp.stack(shapes)))
     low, high = jnp.clip(jax.nn.sigmoid(gamma[::2] - gamma[1::2]), _MARGIN, 1 - _MARGIN)
-    gap = jnp.exp(gamma[2]) / ridge.rate
+    gap = jnp.exp(gamma[2]) * low * (1 - low) / ridge.slope
     return (
         jnp.where(ridge.reversed, low - ridge.high_share * gap, low),
         jnp.where(ridge.reversed, low + (1 - ridge.high_share) * gap, high),
@@ -114,8 +117,7 @@ def log_importance(
         + (shapes.low_wrong - 1) * jnp.log((1 - low) / (1 - level))
         + (shapes.high_right - 1) * jnp.log(high / level)
         + (shapes.high_wrong - 1) * jnp.log((1 - high) / (1 - level))
-        - jnp.log(level * (1 - level) / ridge.variance)
-        + ridge.rate * (high - low)
+        + ridge.slope * (high - low) / (level * (1 - level))
     )
     # The margin keeps guess < 1 − slip true after the rounding of either subtraction.
     ordered = (low >= _MARGIN) & (low + _MARGIN < high) & (high <= 1 - _MARGIN)

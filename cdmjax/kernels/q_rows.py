@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from cdmjax.kernels.profiles import AnyArray, every_profile, pack, unpack
 from cdmjax.random.bits import Key, uniform
@@ -69,25 +69,66 @@ def propose(
     return categorical(uniforms, jnp.exp(log_weight - log_weight.max(axis=1, keepdims=True)))
 
 
+class Offer(NamedTuple):
+    """New rows. An item's change stands or falls with that of its partner, which may be itself."""
+
+    rows: Int[Array, "#times items"]
+    partner: Int[Array, "#times items"]
+
+    def of_partner(self, values: Shaped[Array, "#times items"]) -> Shaped[Array, "#times items"]:
+        """Give each item its partner's value."""
+        return jnp.take_along_axis(values, self.partner, axis=1, mode="promise_in_bounds")
+
+
+def trade(
+    uniforms: Float[Array, "#times 1"],
+    rows: Int[Array, "#times items"],
+    mask: Int[Array, "..."],
+    pattern: Pattern,
+) -> Offer:
+    """Pair the items at random, and let each pair swap its blank cells in the bit mask.
+
+    Where the constraints are tight, no row can change alone. This offer is its own inverse.
+    """
+    items = rows.shape[1]
+    partner = (uniforms * items).astype(jnp.int32) - jnp.arange(items, dtype=jnp.int32)
+    pairs = Offer(rows, jnp.where(partner < 0, partner + items, partner))
+    theirs = pairs.of_partner(rows)
+    differ = (rows ^ theirs) & mask & pattern.blanks & pairs.of_partner(pattern.blanks)
+    emptied = (rows == differ) | (theirs == differ)
+    return Offer(jnp.where(emptied, rows, rows ^ differ), pairs.partner)
+
+
+def singly(rows: Int[Array, "#times items"]) -> Offer:
+    """Offer rows that each stand alone."""
+    return Offer(rows, jax.lax.broadcasted_iota(jnp.int32, rows.shape, 1))
+
+
+def either(condition: Bool[Array, "..."], first: Offer, second: Offer) -> Offer:
+    """Choose between two offers, time by time."""
+    return Offer(*(jnp.where(condition, *parts) for parts in zip(first, second, strict=True)))
+
+
 def admit(
-    rows: Int[Array, "#times items"], wanted: Int[Array, "#times items"], pattern: Pattern
+    rows: Int[Array, "#times items"], offer: Offer, pattern: Pattern
 ) -> Int[Array, "#times items"]:
-    """Change rows to the wanted ones, item by item, passing over those that break a constraint.
+    """Take the offered rows one by one, passing over those that would break a constraint.
 
     The loop visits only the rows that change, and usually there are none.
     """
-    item = jnp.arange(rows.shape[1])
+    items = rows.shape[1]
+    turn = jnp.minimum(jnp.arange(items), offer.partner)
     type Carry = tuple[Int[Array, "#times items"], Bool[Array, "#times items"]]
 
     def visit(carry: Carry) -> Carry:
         rows, pending = carry
-        first = item == jnp.where(pending, item, len(item)).min(axis=1, keepdims=True)
-        trial = jnp.where(first, wanted, rows)
+        first = turn == jnp.where(pending, turn, items).min(axis=1, keepdims=True)
+        trial = jnp.where(first, offer.rows, rows)
         tally = roles(trial, pattern.attributes).sum(axis=-1)
         allowed = jnp.all(tally >= pattern.least, axis=1, keepdims=True)
         return jnp.where(allowed, trial, rows), pending & ~first
 
-    return jax.lax.while_loop(lambda carry: carry[1].any(), visit, (rows, rows != wanted))[0]
+    return jax.lax.while_loop(lambda carry: carry[1].any(), visit, (rows, rows != offer.rows))[0]
 
 
 def scramble(
@@ -96,11 +137,16 @@ def scramble(
     """Draw the blank cells in the bit mask `redraw` afresh, as far as the constraints let us."""
     attributes, free = pattern.attributes, pattern.blanks & redraw
 
-    def offer(rows: Array, uniforms: Array) -> tuple[Array, None]:
+    def offer(rows: Array, now: tuple[Array, Array]) -> tuple[Array, None]:
+        trading, uniforms = now
         # Sparse rows: each has its luckiest attribute, and now and then another.
         chosen = (uniforms < 0.5 / attributes) | (uniforms == uniforms.min(axis=1, keepdims=True))
         wanted = rows & ~free | pack(chosen) & free
-        return admit(rows, jnp.where(wanted == 0, rows, wanted), pattern), None
+        fresh = singly(jnp.where(wanted == 0, rows, wanted))
+        traded = trade(uniforms[:, 0, :1], rows, redraw, pattern)
+        return admit(rows, either(trading, traded, fresh), pattern), None
 
-    # A second pass frees the rows that a constraint held during the first.
-    return jax.lax.scan(offer, rows, uniform(key, (2, len(rows), attributes, rows.shape[1])))[0]
+    # Later passes reach the rows that a constraint held during the first.
+    trading = jnp.array([True, False, True, False])
+    uniforms = uniform(key, (len(trading), len(rows), attributes, rows.shape[1]))
+    return jax.lax.scan(offer, rows, (trading, uniforms))[0]

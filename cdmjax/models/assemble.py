@@ -36,7 +36,10 @@ def assemble(
     q: QCells,
     specification: Specification,
 ) -> Model:
-    """Build the model. Its arrays are NumPy's, and nothing is compiled or put on a device."""
+    """Build the model. Its arrays are NumPy's, and nothing is compiled or put on a device.
+
+    Tied items need a Q with one time.
+    """
     seen = answers >= 0
     complete = (seen == seen[..., :1]).all()
     responses = Responses.of(answers == 1, seen[..., :1] if complete else seen)

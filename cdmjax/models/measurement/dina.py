@@ -6,10 +6,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from cdmjax.fusion import stored
 from cdmjax.kernels import ordered_betas, q_rows
 from cdmjax.kernels.profiles import AnyArray, covers, every_profile, permute, superset_sums
 from cdmjax.kernels.responses import Counts
 from cdmjax.random.bits import Key, split, uniform
+
+_TRADING = 0.5
+"""The share of sweeps in which pairs of items are offered a trade of cells."""
 
 
 @jax.tree_util.register_dataclass
@@ -59,12 +63,13 @@ class Dina:
     def update(self, key: Key, items: Items, counts: Counts) -> Items:
         """Draw guess and slip given each row; then, where Q is unknown, the three together.
 
-        The second move proposes a row from its conditional with guess and slip summed out, and
-        fresh values for them. Neither proposal depends on the other's result, so both are drawn
-        at once.
+        The second move offers new rows, with fresh values of guess and slip for them. Neither
+        proposal depends on the other's result, so both are drawn at once.
         """
         density_key, beta_key, uniform_key = split(key, 3)
-        uniforms = uniform(uniform_key, (3, *items.guess.shape))
+        times, slots = items.guess.shape
+        uniforms = uniform(uniform_key, (3, times, slots + 1))
+        tests = jnp.log(uniforms[:2, :, :-1])
         if len(self.present) == 1:
             counts = Counts(*(part.sum(axis=0, keepdims=True) for part in counts))
         rows = items.rows[None]
@@ -73,7 +78,8 @@ class Dina:
                 density_key, items.rows, self.pattern, self.density_prior
             )
             items = replace(items, density_logit=logit)
-            rows = jnp.stack([items.rows, self._propose_rows(uniforms[2], counts, logit)])
+            offer, log_odds = self._offer_rows(uniforms[:, : len(items.rows)], items, counts)
+            rows = jnp.stack([items.rows, offer.rows])
 
         able = covers(every_profile(self.pattern.attributes), rows[:, :, None])
         masters = Counts(*((able * part).sum(axis=-2) for part in counts))
@@ -91,14 +97,18 @@ class Dina:
                 slip=jnp.where(taken & self.present, 1 - high[move], items.slip),
             )
 
-        tests = jnp.log(uniforms[:2])
         accepted = tests[0] < offered[0] - standing
         items = take(0, accepted)
         if not self.estimates_q:
             return items
         log_ratio = offered[1] - jnp.where(accepted, offered[0], standing)
-        accepted = tests[1][: len(items.rows)] < self._by_row(jnp.where(self.present, log_ratio, 0))
-        admitted = q_rows.admit(items.rows, jnp.where(accepted, rows[1], items.rows), self.pattern)
+        log_ratio = stored(log_odds + self._by_row(jnp.where(self.present, log_ratio, 0)))
+        item = jnp.arange(slots)
+        log_ratio += jnp.where(offer.partner == item, 0, offer.of_partner(log_ratio))
+        passed = stored(tests[1, : len(log_ratio)] < log_ratio)
+        accepted = jnp.where(item < offer.partner, passed, offer.of_partner(passed))
+        offer = offer._replace(rows=jnp.where(accepted, offer.rows, items.rows))
+        admitted = q_rows.admit(items.rows, offer, self.pattern)
         return replace(take(1, accepted & (admitted == rows[1])), rows=admitted)
 
     def shapes(self, masters: Counts, everyone: Counts) -> ordered_betas.Shapes:
@@ -111,11 +121,27 @@ class Dina:
             self.slip_prior[0] + (masters.seen - masters.right),
         )
 
-    def _propose_rows(self, uniforms: Array, counts: Counts, density_logit: Array) -> Array:
+    def _offer_rows(
+        self, uniforms: Float[Array, "3 #times items+1"], items: Items, counts: Counts
+    ) -> tuple[q_rows.Offer, Float[Array, "#times items"]]:
+        """Offer rows from their conditionals with guess and slip summed out, or else a trade.
+
+        The second result is the part of the log Metropolis ratio that the rows bring.
+        """
         masters = Counts(*superset_sums(jnp.stack(counts)))
         everyone = Counts(*(part[:, :1] for part in masters))  # all cover the empty row
         log_mass = self._by_row(ordered_betas.log_mass(self.shapes(masters, everyone)))
-        return q_rows.propose(uniforms[: len(log_mass)], log_mass, density_logit, self.pattern)
+        drawn = q_rows.propose(uniforms[2, :, :-1], log_mass, items.density_logit, self.pattern)
+
+        coin, pairing, choice = uniforms[:, :, -1:]
+        attribute = (choice * (self.pattern.attributes + 1)).astype(jnp.int32)
+        mask = jnp.where(attribute < self.pattern.attributes, 1 << attribute, -1)
+        traded = q_rows.trade(pairing, items.rows, mask, self.pattern)
+        trading = coin < _TRADING
+        offer = stored(q_rows.either(trading, traded, q_rows.singly(drawn)))
+        row = every_profile(self.pattern.attributes)
+        change = (row == offer.rows[:, None]).astype(log_mass.dtype) - (row == items.rows[:, None])
+        return offer, jnp.where(trading, (change * log_mass).sum(axis=1), 0)
 
     def _by_row(self, terms: Float[Array, "#times *rest"]) -> Float[Array, "#times *rest"]:
         """Sum over the times that share a row of Q."""
