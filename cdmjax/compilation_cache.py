@@ -4,7 +4,7 @@ import jax
 from platformdirs import user_cache_path
 
 
-def enable() -> None:
+def enable_cache() -> None:
     """Keep compiled programs in the user's cache folder, unless JAX was given another."""
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("cdmjax")))

@@ -22,7 +22,7 @@ def padded(array: jax.Array) -> jax.Array:
 
 
 def elementwise[*Ts, R](function: Callable[[*Ts], R]) -> Callable[[*Ts], R]:
-    """Run a function of broadcast arrays as one flat loop, since XLA vectorises the last axis only."""
+    """Run a function of broadcast arrays as a flat loop: XLA vectorises only the last axis."""
 
     @wraps(function)
     def flat(*arguments: *Ts) -> R:

@@ -13,12 +13,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import cdmjax.compilation_cache
-import cdmjax.fitting
 from cdmjax import options
 from cdmjax.cli.shared import Out, Overwrite, Seed
+from cdmjax.compilation_cache import enable_cache
 from cdmjax.data import read
 from cdmjax.errors import InputError
+from cdmjax.fitting import fit as fit_data
 from cdmjax.folders import check_target
 from cdmjax.priors import Priors
 from cdmjax.results.fit import FILES
@@ -83,8 +83,8 @@ def fit(
         categorical=categorical or (),
         reference=_pairs("--reference", reference),
     )
-    cdmjax.compilation_cache.enable()
-    result = cdmjax.fitting.fit(
+    enable_cache()
+    result = fit_data(
         data,
         q=q,
         attributes=attributes,

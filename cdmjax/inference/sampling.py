@@ -55,7 +55,7 @@ def sample(engine: Engine, schedule: Schedule, report: Report = lambda *_: None)
     model = engine.model
     report("Compiling and starting", None, None)
     keys = warmup.chain_keys(np.random.SeedSequence(schedule.seed), schedule.chains)
-    chains = warmup.search(engine, keys[None])
+    chains, _ = warmup.search(engine, keys[None])
     report("Warming up", schedule.warmup, None)
     chains = warmup.settle(engine, chains, schedule.warmup)
 

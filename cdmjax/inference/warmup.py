@@ -8,8 +8,9 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import jax
 import numpy as np
-from jaxtyping import Float, Int, UInt32
+from jaxtyping import Bool, Float, Int, UInt32
 
 from cdmjax.inference import labels
 from cdmjax.inference.block import Chain, Plan, Start
@@ -29,13 +30,7 @@ _INEXACT_SWEEPS = 25
 
 type Keys = UInt32[np.ndarray, "data_sets chains 2"]
 type Rows = Int[np.ndarray, "data_sets chains #times items"]
-
-
-class _Move(NamedTuple):
-    """How a trial departs from the best Q so far."""
-
-    redraw: Int[np.ndarray, "#times 1"] | int = 0
-    order: labels.Order | None = None
+type Redraw = Int[np.ndarray, "#times 1"] | int
 
 
 class _Best(NamedTuple):
@@ -49,88 +44,95 @@ def chain_keys(seed: np.random.SeedSequence, chains: int) -> UInt32[np.ndarray, 
     return seed.generate_state(2 * chains).reshape(chains, 2)
 
 
-def search(engine: Engine, keys: Keys) -> Chain:
-    """Start chains, from the best of many short trials where Q is unknown."""
+def search(engine: Engine, keys: Keys) -> tuple[Chain, Int[np.ndarray, " data_sets"]]:
+    """Start chains, from the best of many short trials where Q is unknown.
+
+    The second result is the number of sweeps that each chain of a data set spent on them.
+    """
     model = engine.model
     valid = model.measurement.pattern.valid
     rows = np.broadcast_to(valid, (*keys.shape[:2], *valid.shape))
+    trials = np.zeros(len(keys), int)
     if model.measurement.estimates_q:
         # First each time by itself: a good Q for one need not wait for luck in all the others.
-        best = _climb(engine, keys, rows, Phase(linked=not model.labels_may_switch, exact=False))
-        rows = best.rows
+        phase = Phase(linked=not model.labels_may_switch, exact=False)
+        best, trials = _climb(engine, keys, rows, phase, _free_redraws(model.attributes))
         if model.labels_may_switch:
-            twins = q_rows.twins(model.measurement.pattern)
-            rows = permute(rows, labels.link_times(best.mastery, twins))
-            rows = _climb(engine, keys, rows, Phase(exact=False), _linked_moves(twins)).rows
-    return engine.start(_starts(keys, 0, rows, 0))
+            order = labels.link_times(best.mastery, q_rows.twins(model.measurement.pattern))
+            linked = permute(best.rows, order), Phase(exact=False), _linked_redraws(len(valid))
+            best, more = _climb(engine, keys, *linked)
+            trials += more
+        rows = best.rows
+    return engine.start(_starts(keys, 0, rows, 0)), trials * TRIAL_SWEEPS
 
 
-def settle(engine: Engine, chains: Chain, sweeps: int) -> Chain:
-    """Run the rest of the warm-up."""
-    inexact = min(sweeps // 2, _INEXACT_SWEEPS)
-    for length, phase in (inexact, Phase(exact=False)), (sweeps - inexact, Phase()):
-        while length:
-            thin = min(length, engine.draws_per_block(1))
-            chains, _ = engine.block(chains, Plan(1, thin, phase))
-            length -= thin
+def settle(engine: Engine, chains: Chain, sweeps: Int[np.ndarray, " data_sets"] | int) -> Chain:
+    """Run the rest of the warm-up, which may differ in length between data sets."""
+    wanted, done = np.broadcast_to(sweeps, len(chains.key)), 0
+    while done < wanted.max():
+        exact = done >= _INEXACT_SWEEPS
+        stop = min(wanted[wanted > done].min(), np.inf if exact else _INEXACT_SWEEPS)
+        length = int(min(stop - done, engine.draws_per_block(1)))
+        moved, _ = engine.block(chains, Plan(1, length, Phase(exact=exact)))
+        chains = _where(wanted > done, moved, chains)
+        done += length
     return chains
 
 
-def _starts(keys: Keys, attempt: int, rows: Rows, redraw: Int[np.ndarray, "..."] | int) -> Start:
+def _where[T](chosen: Bool[np.ndarray, "..."], new: T, old: T) -> T:
+    """Choose between two pytrees along their leading axes."""
+
+    def pick(new: AnyArray, old: AnyArray) -> AnyArray:
+        mask = chosen.reshape(*chosen.shape, *[1] * (new.ndim - chosen.ndim))
+        return new.__array_namespace__().where(mask, new, old)
+
+    picked: T = new if chosen.all() else jax.tree.map(pick, new, old)
+    return picked
+
+
+def _starts(keys: Keys, attempt: int, rows: Rows, redraw: Redraw) -> Start:
     redraws = np.broadcast_to(np.int32(redraw), (*rows.shape[:-1], 1))
     return Start(keys, np.full(keys.shape[:2], attempt, np.int32), rows, redraws)
 
 
-def _free_moves(attributes: int) -> Iterator[_Move]:
-    """Alternate between a wholly new Q and a new column for one attribute."""
-    for attribute in itertools.cycle(range(attributes)):
-        yield _Move(-1)
-        yield _Move(1 << attribute)
+def _free_redraws(attributes: int) -> Iterator[tuple[int, Redraw]]:
+    """Number the attempts, and alternate between a new Q and a new column for one attribute."""
+    masks = (mask for k in itertools.cycle(range(attributes)) for mask in (-1, 1 << k))
+    return enumerate(masks, start=1)
 
 
-def _linked_moves(twins: labels.Twins) -> Iterator[_Move]:
-    """Try each time afresh, beside the others as they are."""
-    times, attributes, _ = twins.shape
-    yield _Move()
-    for time in itertools.cycle(range(times)):
-        yield _Move(-(np.arange(times)[:, None] == time).astype(np.int32))
+def _linked_redraws(times: int) -> Iterator[tuple[int, Redraw]]:
+    """Score Q as it is, then try each time afresh beside the others."""
+    masks = itertools.cycle(-np.eye(times, dtype=np.int32)[..., None])
+    return enumerate(itertools.chain([0], masks), start=1_000_000)
 
 
 def _climb(
-    engine: Engine, keys: Keys, rows: Rows, phase: Phase, moves: Iterator[_Move] | None = None
-) -> _Best:
-    """Keep the best trial of each chain, until the chains of a data set agree and stop gaining."""
-    model = engine.model
-    attributes, by_time = model.attributes, not phase.linked
-    first_attempt = 1 if moves is None else 1_000_000
-    patience = 2 * attributes + 2
-    last_gain = np.zeros(len(keys), int)
-    active = np.ones(len(keys), bool)
-    best: _Best | None = None
-    for attempt, move in enumerate(moves or _free_moves(attributes)):
-        rows = rows if best is None else best.rows
-        rows = rows if move.order is None else permute(rows, move.order)
-        chains = engine.start(_starts(keys, first_attempt + attempt, rows, move.redraw))
-        chains, trial = run(engine, chains, Plan(TRIAL_SWEEPS, 1, phase))
-        score = np.asarray(trial.log_likelihood[:, :, TRIAL_SWEEPS // 2 :].mean(axis=2))
-        score = score if by_time else score.sum(axis=-1, keepdims=True)
-        found = _Best(np.asarray(chains.parameters.items.rows), score, trial.mastery)
-        if best is None:
-            best = found
-            continue
-        last_gain[(score > best.score + _CLEAR_GAIN).any(axis=(1, 2))] = attempt
-        better = (score > best.score) & active[:, None, None]
-        xp = found.mastery.__array_namespace__()
-        best = _Best(
-            np.where(better[..., None], found.rows, best.rows),
-            np.where(better, score, best.score),
-            xp.where(better[..., None, None], found.mastery, best.mastery),
-        )
+    engine: Engine, keys: Keys, rows: Rows, phase: Phase, redraws: Iterator[tuple[int, Redraw]]
+) -> tuple[_Best, Int[np.ndarray, " data_sets"]]:
+    """Keep the best trial of each chain, until the chains of a data set agree and stop gaining.
+
+    A data set that has finished ignores later trials, so its result is the same in any batch.
+    """
+
+    def trial(rows: Rows) -> _Best:
+        attempt, redraw = next(redraws)
+        chains = engine.start(_starts(keys, attempt, rows, redraw))
+        chains, draws = run(engine, chains, Plan(TRIAL_SWEEPS, 1, phase))
+        score = np.asarray(draws.log_likelihood)[:, :, TRIAL_SWEEPS // 2 :].mean(2, dtype=float)
+        score = score.sum(axis=-1, keepdims=True) if phase.linked else score
+        return _Best(np.asarray(chains.parameters.items.rows), score, draws.mastery)
+
+    patience = 2 * engine.model.attributes + 2
+    best, active = trial(rows), np.ones(len(keys), bool)
+    trials, last_gain = np.ones((2, len(keys)), int)
+    while active.any():
+        found = trial(best.rows)
+        trials += active
+        gained = (found.score > best.score + _CLEAR_GAIN).any(axis=(1, 2))
+        last_gain = np.where(gained, trials, last_gain)
+        best = _where((found.score > best.score) & active[:, None, None], found, best)
         apart = (np.ptp(best.score, axis=1) > _CLEAR_GAIN).any(axis=-1)
-        active &= (attempt - last_gain < patience * np.where(apart, 3, 1)) & (
-            attempt < 10 * patience
-        )
-        if not active.any():
-            break
-    assert best is not None
-    return best
+        active &= trials - last_gain < patience * np.where(apart, 3, 1)
+        active &= trials < 10 * patience
+    return best, trials
