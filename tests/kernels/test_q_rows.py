@@ -34,8 +34,23 @@ def test_admit_takes_each_change_that_leaves_q_valid(case):
             expected[draw, time] = trial
     assert (expected != rows).any()
     assert (expected != wanted).any()
-    admitted = jax.jit(jax.vmap(q_rows.admit, (0, 0, None)))(rows, wanted, pattern)
-    np.testing.assert_array_equal(admitted, expected)
+    admit = jax.vmap(lambda rows, wanted: q_rows.admit(rows, q_rows.singly(wanted), pattern))
+    np.testing.assert_array_equal(jax.jit(admit)(rows, wanted), expected)
+
+
+def test_a_trade_is_its_own_inverse_and_keeps_the_prior(case):
+    q, pattern, valid = case
+    rng = np.random.default_rng(2)
+    rows = pick_valid(rng, valid, 300)
+    uniforms, masks = rng.random((300, len(q), 1)), rng.choice([-1, 1, 2], 300)
+    trade = jax.jit(jax.vmap(lambda *inputs: q_rows.trade(*inputs, pattern).rows))
+    traded = np.asarray(trade(uniforms, rows, masks))
+    np.testing.assert_array_equal(trade(uniforms, traded, masks), rows)
+    change = bits(traded, q.shape[2]) - bits(rows, q.shape[2])
+    assert change.any()
+    assert not change[:, q >= 0].any()
+    assert not change.sum(axis=2).any()
+    np.testing.assert_array_equal(traded == 0, rows == 0)
 
 
 def test_scramble_stays_valid_and_redraws_only_what_it_is_asked_to(case):

@@ -140,7 +140,7 @@ def flat_density(real):
     ("owner", "name", "fault", "case"),
     [
         (ordered_betas, "log_importance", unweighted_ridge, "miskeyed, few answers"),
-        (q_rows, "admit", lambda _: lambda rows, wanted, *_, **__: wanted, "tied Q"),
+        (q_rows, "admit", lambda _: lambda rows, offer, pattern: offer.rows, "tied Q"),
         (q_rows, "draw_density_logit", flat_density, "tied Q"),
     ],
     ids=["no Metropolis correction", "no constraints", "no prior on density"],
