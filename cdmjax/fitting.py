@@ -1,27 +1,22 @@
 """Fit a model to data."""
 
-import json
 import time
 from dataclasses import asdict
-from typing import Any
 
 import jax
-import xarray as xr
 
 from cdmjax import options
 from cdmjax.data import Data, read_q
 from cdmjax.data.sources import Source
 from cdmjax.errors import InputError
 from cdmjax.inference.engine import Engine, cores, select
-from cdmjax.inference.sampling import Posterior, Schedule, sample
+from cdmjax.inference.sampling import Schedule, sample
 from cdmjax.models.assemble import Specification
-from cdmjax.preparation import Prepared, blank_q, choose_structure, prepare
+from cdmjax.preparation import blank_q, choose_structure, prepare
 from cdmjax.priors import Priors
-from cdmjax.results import findings
-from cdmjax.results.fit import FORMAT_VERSION, Fit
-from cdmjax.results.progress import FitProgress
-from cdmjax.results.tree import label
-from cdmjax.version import VERSION
+from cdmjax.results.finishing import finish
+from cdmjax.results.fit import Fit
+from cdmjax.results.progress import Progress
 
 
 def fit(
@@ -93,43 +88,13 @@ def fit(
     specification = Specification(chosen, loss, bool(tie_items), priors or Priors())
     prepared = prepare(data, matrix, specification, tie_q=tie_q, workers=min(chains, cores()))
     schedule = Schedule(chains, warmup, draws, max_sweeps, seed)
-    with FitProgress(shown=progress) as bar:
+    accelerator = None if jax.default_backend() == "cpu" else jax.devices()[:1]
+    with Progress(shown=progress) as bar:
         began = time.perf_counter()
-        engine = Engine(select(prepared.model, None), on_sweeps=bar.advance)
+        engine = Engine(select(prepared.model, None), devices=accelerator, on_sweeps=bar.advance)
         posterior = sample(engine, schedule, bar.begin)
         seconds = time.perf_counter() - began
-
-    record = {
-        "sweeps": engine.sweeps * chains,
-        "seconds": {"compile": engine.compile_seconds, "sample": seconds - engine.compile_seconds},
-        "settings": {"model": model, "method": method, "tie_q": bool(tie_q or tie_items)}
-        | asdict(specification)
-        | asdict(schedule),
-    }
+    settings = {"tie_q": bool(tie_q or tie_items)} | asdict(schedule)
     stand_in = "The higher-order structure is not available yet, so 'independent' was fitted."
-    return _finish(prepared, posterior, record, [stand_in] * (structure == "higher-order"))
-
-
-def _finish(
-    prepared: Prepared, posterior: Posterior, record: dict[str, Any], notes: list[str]
-) -> Fit:
-    tree = xr.DataTree.from_dict(label(prepared, posterior))
-    convergence = posterior.convergence
-    summary = {
-        "converged": bool(convergence.converged[0]),
-        "verdict": findings.verdict(prepared, posterior, tree),
-        "notes": [*notes, *prepared.notes, *findings.notes(prepared, posterior, tree)],
-        "max_rhat": float(convergence.max_rhat[0]),
-        "min_ess": float(convergence.min_ess[0]),
-        "max_q_gap": float(convergence.q_gap.max()),
-        "q_distinct_share": findings.distinct_share(prepared, posterior),
-        "log_likelihood": posterior.log_likelihood,
-        "thin": posterior.thin,
-        **record,
-        "covariates": prepared.data.covariates.coding,
-        "versions": {"cdmjax": VERSION, "jax": jax.__version__, "format": FORMAT_VERSION},
-        "device": jax.devices()[0].device_kind,
-    }
-    # `default` turns the NumPy integers that a caller may have passed into plain ones.
-    tree.attrs = {"format_version": FORMAT_VERSION, "summary": json.dumps(summary, default=int)}
-    return Fit(tree)
+    notes = [stand_in] if structure == "higher-order" else []
+    return finish(prepared, posterior, engine, seconds, settings, notes)

@@ -1,4 +1,4 @@
-"""Write a folder of results whole or not at all, and never over something unasked."""
+"""Write files and folders whole or not at all, and never over something unasked."""
 
 import os
 import shutil
@@ -45,7 +45,7 @@ def check_target(path: PathLike, ours: Collection[str], *, overwrite: bool) -> P
 def new_folder(path: PathLike, ours: Collection[str], *, overwrite: bool) -> Iterator[Path]:
     """Give a hidden folder to fill, which takes the name `path` only once it is complete."""
     target = check_target(path, ours, overwrite=overwrite)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    draft = _draft_of(target)
     former = draft.with_suffix(".replaced")
     draft.mkdir(parents=True)
     try:
@@ -59,3 +59,30 @@ def new_folder(path: PathLike, ours: Collection[str], *, overwrite: bool) -> Ite
             former.rename(target)
         for leftover in draft, former:
             shutil.rmtree(leftover, ignore_errors=True)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Give a hidden file to fill, which replaces `path` only once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _draft_of(path)
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_version(file: Path, found: int | None, newest: int) -> None:
+    """Refuse a stored file that is not ours, or comes from a later release."""
+    if found is None:
+        raise InputError(f"{file} was not written by cdmjax.")
+    if found > newest:
+        raise InputError(
+            f"{file} has format version {found}, and this cdmjax reads up to {newest}. "
+            "Upgrade cdmjax."
+        )
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")

@@ -10,6 +10,7 @@ MeasurementName = Literal["dina"]
 StructureName = Literal["saturated", "independent", "higher-order"]
 Loss = Literal["soft", "none"]
 Method = Literal["mcmc"]
+Device = Literal["cpu", "gpu"]
 
 CHAINS = 4
 WARMUP = 500

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from typing import NoReturn
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -12,6 +11,7 @@ from cdmjax.errors import InputError
 from cdmjax.models.assemble import Specification, assemble, measured
 from cdmjax.models.model import Model
 from cdmjax.models.q_pattern import ITEMS_AN_ATTRIBUTE, NoValidQError, QCells
+from cdmjax.models.size import Size, working_bytes
 
 MAX_ATTRIBUTES = 12
 
@@ -77,7 +77,7 @@ def prepare(
         slots = np.argsort(~present, axis=1, kind="stable")[:, : present.sum(axis=1).max()]
         cells = np.take_along_axis(q.cells * present[..., None], slots[..., None], axis=1)
     _check_items(data, q, cells)
-    _check_memory(data, *cells.shape[1:], workers)
+    _check_memory(data, cells, workers)
     answers = data.responses[np.arange(len(slots))[:, None], slots]
     try:
         model = assemble(answers, data.covariates.matrix, cells, specification)
@@ -134,19 +134,15 @@ def _waived(data: Data, q: QMatrix, cells: QCells, model: Model) -> list[str]:
     ]
 
 
-def _check_memory(data: Data, items: int, attributes: int, workers: int) -> None:
-    times, learners, terms = len(data.times), len(data.learners), len(data.covariates.terms)
-    shared = times * items * 24 + terms**2 * 6
-    each_worker = times * (2**attributes * 16 + attributes * 160)
-    needed = learners * (shared + workers * each_worker)
-    if hasattr(os, "sysconf"):
-        available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        if needed > available:
-            _refuse_size(data, needed, available)
-
-
-def _refuse_size(data: Data, needed: int, available: int) -> NoReturn:
-    raise InputError(
-        f"{data.source}: this fit needs about {needed / 2**30:.0f} GiB of memory, and the machine "
-        f"has {available / 2**30:.0f}. Use fewer learners, attributes or chains."
-    )
+def _check_memory(data: Data, cells: QCells, workers: int) -> None:
+    if not hasattr(os, "sysconf"):  # Windows
+        return
+    _, items, attributes = cells.shape
+    size = Size(len(data.times), items, len(data.learners), attributes, len(data.covariates.terms))
+    needed = working_bytes(size, workers, draws=0)
+    available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if needed > available:
+        raise InputError(
+            f"{data.source}: this fit needs about {needed / 2**30:.0f} GiB of memory, and the "
+            f"machine has {available / 2**30:.0f}. Use fewer learners, attributes or chains."
+        )

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from cdmjax import options
-from cdmjax.cli.shared import Out, Overwrite, Seed
+from cdmjax.cli.shared import Out, Overwrite, Seed, pairs
 from cdmjax.compilation_cache import enable_cache
 from cdmjax.data import read
 from cdmjax.errors import InputError
@@ -75,13 +75,13 @@ def fit(
 ) -> None:
     """Fit the dynamic DINA model, and write its tables and draws."""
     check_target(out, FILES, overwrite=overwrite)
-    priors = _priors(_pairs("--prior", prior))
+    priors = _priors(pairs("--prior", prior))
     data = read(
         responses,
         covariates,
         times=None if times is None else times.split(","),
         categorical=categorical or (),
-        reference=_pairs("--reference", reference),
+        reference=pairs("--reference", reference),
     )
     enable_cache()
     result = fit_data(
@@ -103,21 +103,12 @@ def fit(
     )
     result.save(out, overwrite=overwrite)
     summary = result.summary
+    seconds = sum(summary["seconds"].values())
     print(
         f"Learners: {len(data.learners)}. Times: {', '.join(map(str, data.times))}. "
         f"Items: {len(data.items)}. Structure: {summary['settings']['structure']}.\n{result}\n"
-        f"Wrote {out} after {summary['sweeps']:,} sweeps in {sum(summary['seconds'].values()):.1f} s."
+        f"Wrote {out} after {summary['sweeps']:,} sweeps in {seconds:.1f} s."
     )
-
-
-def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    pairs = {}
-    for text in given or ():
-        name, equals, value = text.partition("=")
-        if not equals:
-            raise InputError(f"{option} takes NAME=VALUE, not '{text}'.")
-        pairs[name.strip()] = value.strip()
-    return pairs
 
 
 def _priors(given: dict[str, str]) -> Priors:

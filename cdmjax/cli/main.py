@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cdmjax.cli import fit, simulate
+from cdmjax.cli import fit, simulate, study
 from cdmjax.errors import InputError
 from cdmjax.version import VERSION
 
@@ -16,6 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(fit.fit)
+app.command()(study.study)
+app.command()(study.replay)
 app.add_typer(simulate.app, name="simulate")
 
 

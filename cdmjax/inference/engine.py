@@ -6,6 +6,7 @@ all chains are one call, sharded by data set over the devices, and results stay 
 """
 
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh, NamedSharding
 
 from cdmjax.inference.block import (
     CAPACITY,
@@ -27,6 +28,7 @@ from cdmjax.inference.block import (
     start_chain,
 )
 from cdmjax.models.model import Model
+from cdmjax.models.size import sweep_work
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
@@ -35,6 +37,9 @@ _CPU_OPTIONS = {
 
 _BLOCK_WORK = 2e9
 """The `sweep_work` of a block: about a second, so that progress and Ctrl-C respond."""
+
+_BY_DATA_SET = jax.P("data")
+_COMPILING = threading.Lock()
 
 
 def cores() -> int:
@@ -72,10 +77,9 @@ def _program(function: Callable[..., Any], mesh: Mesh | None) -> Any:
         return jax.vmap(one_data_set)(models, per_chain)
 
     def sharded(models: Model, per_chain: Any, *shared: Any) -> Any:
-        by_data_set = PartitionSpec("data")
-        specs = (by_data_set, by_data_set, *(PartitionSpec() for _ in shared))
+        specs = (_BY_DATA_SET, _BY_DATA_SET, *(jax.P() for _ in shared))
         mapped = jax.shard_map(
-            everywhere, mesh=mesh, in_specs=specs, out_specs=by_data_set, check_vma=False
+            everywhere, mesh=mesh, in_specs=specs, out_specs=_BY_DATA_SET, check_vma=False
         )
         return mapped(models, per_chain, *shared)
 
@@ -95,15 +99,16 @@ class Engine:
     ) -> None:
         """Take models stacked on a leading axis.
 
-        Given `devices`, or by default on an accelerator, chains are vectorised; the number of
-        data sets must then divide among the devices. Otherwise they run on `workers` threads.
+        Given `devices`, chains are vectorised, and the data sets must divide among them.
+        Otherwise chains run on the CPU, from `workers` threads.
         """
-        if devices is None and jax.default_backend() != "cpu":
-            devices = jax.devices()[:1]
-        self.mesh = None if devices is None else Mesh(np.array(devices), ("data",))
+        self.mesh = Mesh(np.array(devices), ("data",)) if devices else None
+        self.devices = devices or jax.devices("cpu")
+        models = models if devices else jax.device_get(models)
         self.model: Model = jax.device_get(select(models, 0))
         """The first model, for what all have in common."""
-        self.data_sets = len(models.responses.right)
+        self.valid_rows = np.asarray(models.measurement.pattern.valid)
+        """For each data set, a Q to start from."""
         self.workers = workers or cores()
         self.on_sweeps = on_sweeps
         self.sweeps = 0
@@ -111,23 +116,16 @@ class Engine:
         self.compile_seconds = 0.0
         self._compiled: set[Callable[..., Any]] = set()
         self._models: Any = (
-            [jax.device_put(select(models, i)) for i in range(self.data_sets)]
+            jax.device_put(
+                [select(models, i) for i in range(len(self.valid_rows))], self.devices[0]
+            )
             if self.mesh is None
-            else jax.device_put(models, NamedSharding(self.mesh, PartitionSpec("data")))
+            else jax.device_put(models, NamedSharding(self.mesh, _BY_DATA_SET))
         )
-
-    @property
-    def sweep_work(self) -> int:
-        """A measure of the cost of a sweep, about half a nanosecond a unit on one core."""
-        times, items, learners = self.model.responses.right.shape
-        classes, attributes = 2**self.model.attributes, self.model.attributes
-        terms = len(self.model.structure.regressions.design.matrix)
-        each = classes * (items / 16 + attributes + 2) + attributes * (8 + terms**2 / 16)
-        return int(40_000 + times * learners * each + 30 * times * items * classes)
 
     def draws_per_block(self, thin: int) -> int:
         """Choose a block's length from the shapes alone, so that a seed fixes the result."""
-        return int(np.clip(_BLOCK_WORK / (self.sweep_work * thin), 1, CAPACITY))
+        return max(1, min(CAPACITY, int(_BLOCK_WORK / (sweep_work(self.model.size) * thin))))
 
     def start(self, starts: Start) -> Chain:
         """Start every chain."""
@@ -151,7 +149,7 @@ class Engine:
     def _run(self, function: Callable[..., Any], per_chain: Any, *shared: Any) -> Any:
         program = _program(function, self.mesh)
         if self.mesh is not None:
-            per_chain = jax.device_put(per_chain, NamedSharding(self.mesh, PartitionSpec("data")))
+            per_chain = jax.device_put(per_chain, NamedSharding(self.mesh, _BY_DATA_SET))
             self._compile(function, self._models, per_chain, *shared)
             return jax.block_until_ready(program(self._models, per_chain, *shared))
 
@@ -170,6 +168,7 @@ class Engine:
         """Compile ahead of the first call: once for all threads, and timed apart from sampling."""
         if function not in self._compiled:
             began = time.perf_counter()
-            _program(function, self.mesh).lower(*arguments).compile()
+            with _COMPILING:
+                _program(function, self.mesh).lower(*arguments).compile()
             self.compile_seconds += time.perf_counter() - began
             self._compiled.add(function)

@@ -15,11 +15,12 @@ from cdmjax.inference.runs import Run
 from cdmjax.inference.tally import Moves, Tally
 from cdmjax.kernels import q_rows
 from cdmjax.models.model import Model
+from cdmjax.models.size import sweep_work
 
 ROUND_DRAWS = 1000
 
 _CAP_WORK = 1e11
-"""The `Engine.sweep_work` after which a chain gives up by default: about a minute."""
+"""The `sweep_work` after which a chain gives up by default: about a minute."""
 
 _CAP_SWEEPS = 16_000, 512_000
 
@@ -46,24 +47,24 @@ class Posterior(NamedTuple):
     """At the posterior means and the modal Q."""
 
 
-type Report = Callable[[str, int | None, Convergence | None], None]
-"""Called as each stage begins, with its name, its sweeps a chain if known, and the last verdict."""
+type Report = Callable[[str, int | None], None]
+"""Called as each stage begins, with its name and, if known, its sweeps a chain."""
 
 
 def sample(engine: Engine, schedule: Schedule, report: Report = lambda *_: None) -> Posterior:
     """Run the chains of the engine's one data set."""
     model = engine.model
-    report("Compiling and starting", None, None)
+    report("Compiling and starting", None)
     keys = warmup.chain_keys(np.random.SeedSequence(schedule.seed), schedule.chains)
     chains, _ = warmup.search(engine, keys[None])
-    report("Warming up", schedule.warmup, None)
+    report("Warming up", schedule.warmup)
     chains = warmup.settle(engine, chains, schedule.warmup)
 
     draws = schedule.draws or min(ROUND_DRAWS, schedule.max_sweeps or ROUND_DRAWS)
-    cap = schedule.max_sweeps or np.clip(_CAP_WORK / engine.sweep_work, *_CAP_SWEEPS)
-    thin, earlier, convergence = 1, None, None
+    cap = schedule.max_sweeps or np.clip(_CAP_WORK / sweep_work(model.size), *_CAP_SWEEPS)
+    thin, earlier, stage = 1, None, "Sampling"
     while True:
-        report("Sampling", draws * thin, convergence)
+        report(stage, draws * thin)
         tally = Tally(schedule.chains, len(model.responses.right), model.attributes)
         chains, latest = runs.run(engine, chains, Plan(draws, thin), tally.add)
         latest = jax.device_get(latest)
@@ -76,7 +77,9 @@ def sample(engine: Engine, schedule: Schedule, report: Report = lambda *_: None)
         if schedule.draws or convergence.converged[0] or draws * (4 * thin - 1) > cap:
             break
         thin, earlier = 2 * thin, latest
-    log_likelihood = _log_likelihood_at_estimate(engine, chains, run, convergence)
+        rhat, ess = convergence.max_rhat[0], convergence.min_ess[0]
+        stage = f"Sampling longer (R-hat {rhat:.3f}, ESS {ess:.0f})"
+    log_likelihood = log_likelihood_at_estimate(engine, run, convergence)
     return Posterior(run, tally.moves(order[0, :, 0]), convergence, thin, log_likelihood)
 
 
@@ -99,14 +102,16 @@ def _extend(earlier: Run, latest: Run, model: Model) -> Run:
     return Run(*draws, (earlier.mastery + 2 * latest.mastery) / 3)
 
 
-def _log_likelihood_at_estimate(
-    engine: Engine, chains: Chain, run: Run, convergence: Convergence
-) -> float:
-    """Use a sweep's filter, so that nothing more is compiled."""
+def log_likelihood_at_estimate(engine: Engine, run: Run, convergence: Convergence) -> float:
+    """Sum the attributes out, at the posterior means and the modal Q of one data set.
+
+    A sweep's filter does it, so that nothing more is compiled.
+    """
     mean = jax.tree.map(lambda x: x.mean(axis=(1, 2), dtype=float).astype(x.dtype), run.parameters)
     estimate = replace(mean, items=replace(mean.items, rows=convergence.modal_rows))
-    every_chain = jax.tree.map(lambda x: x[:, None].repeat(chains.key.shape[1], 1), estimate)
+    chains = Chain(np.zeros((1, 2), np.uint32), estimate)
+    chains = jax.tree.map(lambda x: x[:, None].repeat(run.mastery.shape[1], axis=1), chains)
     sweeps = engine.sweeps
-    _, block = engine.block(chains._replace(parameters=every_chain), Plan(1))
+    _, block = engine.block(chains, Plan(1))
     engine.sweeps = sweeps
     return float(np.asarray(block.log_likelihood)[0, 0].sum(dtype=float))

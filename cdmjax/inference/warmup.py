@@ -50,8 +50,7 @@ def search(engine: Engine, keys: Keys) -> tuple[Chain, Int[np.ndarray, " data_se
     The second result is the number of sweeps that each chain of a data set spent on them.
     """
     model = engine.model
-    valid = model.measurement.pattern.valid
-    rows = np.broadcast_to(valid, (*keys.shape[:2], *valid.shape))
+    rows = engine.valid_rows[:, None].repeat(keys.shape[1], axis=1)
     trials = np.zeros(len(keys), int)
     if model.measurement.estimates_q:
         # First each time by itself: a good Q for one need not wait for luck in all the others.
@@ -59,7 +58,7 @@ def search(engine: Engine, keys: Keys) -> tuple[Chain, Int[np.ndarray, " data_se
         best, trials = _climb(engine, keys, rows, phase, _free_redraws(model.attributes))
         if model.labels_may_switch:
             order = labels.link_times(best.mastery, q_rows.twins(model.measurement.pattern))
-            linked = permute(best.rows, order), Phase(exact=False), _linked_redraws(len(valid))
+            linked = permute(best.rows, order), Phase(exact=False), _linked_redraws(rows.shape[2])
             best, more = _climb(engine, keys, *linked)
             trials += more
         rows = best.rows

@@ -99,11 +99,20 @@ def _whitener(precision: Float[Array, "*batch terms terms"]) -> Float[Array, "*b
     return jax.lax.fori_loop(0, terms, eliminate, augmented)[..., terms:]
 
 
+def _sums(
+    weights: Float[Array, "*batch learners"], columns: Float[Array, "learners n"]
+) -> Float[Array, "*batch n"]:
+    """Multiply the two. For the intercept alone, a sum is five times faster than a product."""
+    if columns.shape[1] == 1:
+        return jnp.sum(stored(weights * columns[:, 0]), axis=-1, keepdims=True)
+    return jnp.matmul(weights, columns, precision=EXACT)
+
+
 def _gram(weights: Float[Array, "*batch learners"], design: Design) -> Array:
     """Give Xᵀ diag(weights) X."""
     index = jnp.arange(len(design.matrix))
     low, high = jnp.minimum(index[:, None], index), jnp.maximum(index[:, None], index)
-    return jnp.matmul(weights, design.products, precision=EXACT)[..., high * (high + 1) // 2 + low]
+    return _sums(weights, design.products)[..., high * (high + 1) // 2 + low]
 
 
 def update(
@@ -120,8 +129,8 @@ def update(
     test refuses the long first steps from a cold start.
     """
     series_key, step_key = split(key, 2)
-    outcomes = stored(outcomes)
     z = logits(coefficients, design)
+    outcomes = stored(Outcomes(*(flags.astype(z.dtype) for flags in outcomes)))
     shortfall, slope = _shortfall(z)
     terms = zip(uniform_pair(series_key, z.size), _POLES, strict=True)
     series = _TAIL - sum(jnp.log(u) / (pole + z.ravel() ** 2 / 2) for u, pole in terms)
@@ -131,7 +140,7 @@ def update(
     whitener = _whitener(_gram(omega, design) + prior.precision[..., None] * identity)
 
     def whiten(scores: Array, offset: Array | float = 0.0) -> Array:
-        total = jnp.matmul(scores, design.rows, precision=EXACT) + offset
+        total = _sums(scores, design.rows) + offset
         return jnp.sum(whitener * total[..., None, :], axis=-1)
 
     scores = outcomes.at_risk * (outcomes.success - 0.5 + slope) - omega * z
@@ -145,7 +154,7 @@ def update(
     # how Δ bends between the two points.
     new_z = logits(proposal, design)
     new_shortfall, new_slope = _shortfall(new_z)
-    bend = jnp.sum(outcomes.at_risk * (new_shortfall - shortfall - (new_z - z) * slope), axis=-1)
+    bend = stored(outcomes.at_risk * (new_shortfall - shortfall - (new_z - z) * slope)).sum(axis=-1)
     turn = whiten(outcomes.at_risk * (new_slope - slope))
     back = (1 - h) * step + h * gradient + h * turn / 2
     log_ratio = bend - jnp.sum(turn * back, axis=-1) / (2 - h)

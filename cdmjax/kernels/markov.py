@@ -66,7 +66,7 @@ def forward(dynamics: Dynamics, log_likelihood: Float[Array, "times classes lear
         return probability, (probability, evidence)
 
     first = update(dynamics.initial, likelihood[0])
-    _, later = jax.lax.scan(advance, first[0], (dynamics.transitions, likelihood[1:]))
+    _, later = jax.lax.scan(advance, first[0], (dynamics.transitions, likelihood[1:]), unroll=2)
     probability, evidence = (
         jnp.concatenate([head[None], tail]) for head, tail in zip(first, later, strict=True)
     )
@@ -94,5 +94,5 @@ def backward_sample(
 
     last = categorical(uniforms[-1], filtered[-1])
     inputs = (transitions, filtered[:-1], uniforms[:-1])
-    _, earlier = jax.lax.scan(retreat, last, inputs, reverse=True)
+    _, earlier = jax.lax.scan(retreat, last, inputs, reverse=True, unroll=2)
     return jnp.concatenate([earlier, last[None]])

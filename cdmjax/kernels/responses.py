@@ -51,6 +51,8 @@ def class_log_likelihood(
     responses: Responses, success: Float[Array, "#times classes items"]
 ) -> Float[Array, "times classes learners"]:
     """Give log P(a learner's answers at a time | class), from P(right | class, item)."""
+    # With a time axis on both sides, no product has to transpose the responses.
+    success = jnp.broadcast_to(success, (len(responses.right), *success.shape[1:]))
     log_wrong = jnp.log1p(-success)
     logit = jnp.log(success) - log_wrong
     return jnp.matmul(logit, responses.right, precision=EXACT) + jnp.matmul(

@@ -11,6 +11,7 @@ from cdmjax.kernels import markov, q_rows
 from cdmjax.kernels.profiles import AnyArray, permute
 from cdmjax.kernels.responses import Responses, class_log_likelihood, count
 from cdmjax.models.measurement.dina import Dina, Items
+from cdmjax.models.size import Size
 from cdmjax.models.structure.base import Learning, Structure
 from cdmjax.models.structure.regressions import Phase
 from cdmjax.random.bits import Key, split, uniform
@@ -49,6 +50,13 @@ class Model:
     def attributes(self) -> int:
         """The number of attributes."""
         return self.measurement.pattern.attributes
+
+    @property
+    def size(self) -> Size:
+        """The lengths of the axes."""
+        times, items, learners = self.responses.right.shape
+        terms = len(self.structure.regressions.design.matrix)
+        return Size(times, items, learners, self.attributes, terms)
 
     @property
     def labels_may_switch(self) -> bool:

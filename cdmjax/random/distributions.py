@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from functools import partial
+from collections.abc import Sequence
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from cdmjax.fusion import elementwise
+from cdmjax.fusion import elementwise, stored
 from cdmjax.random.bits import Key, uniform_pair
 
 
@@ -61,17 +62,31 @@ def categorical(
     The number of categories is a power of two. Each pass picks one of eight groups, in code
     without a loop, and the next pass picks within it. A weight of zero is never drawn.
     """
-    *batch, categories, n = weights.shape
-    groups = min(categories, 8)
-    grouped = weights.reshape(*batch, groups, categories // groups, n)
-    totals = grouped.sum(axis=-2)
-    bounds = list(itertools.accumulate(totals[..., group, :] for group in range(groups)))
-    threshold = uniforms * bounds[-1]
-    chosen = sum((threshold >= bound).astype(jnp.int32) for bound in bounds[:-1])
-    if groups == categories:
-        return jnp.asarray(chosen)
-    mask = chosen[..., None, :] == jnp.arange(groups)[:, None]
-    upper = (mask * jnp.stack(bounds, axis=-2)).sum(axis=-2)
-    within = jnp.clip(1 - (upper - threshold) / (mask * totals).sum(axis=-2), 0, 1 - 2.0**-23)
-    rest = categorical(within, (mask[..., None, :] * grouped).sum(axis=-3))
-    return chosen * (categories // groups) + rest
+    categories = weights.shape[-2]
+    groups = jnp.split(weights, min(categories, 8), axis=-2)
+    size = categories // len(groups)
+    totals = [_total(group) for group in groups]
+    bounds = list(itertools.accumulate(totals))
+    threshold = uniforms[..., None, :] * bounds[-1]
+    chosen = jnp.zeros(threshold.shape, jnp.int32)
+    for bound in bounds[:-1]:
+        chosen += threshold >= bound
+    if size == 1:
+        return chosen[..., 0, :]
+    chosen = stored(chosen)
+
+    def pick(options: Sequence[Array]) -> Array:
+        picked = options[0]
+        for index, option in enumerate(options[1:], start=1):
+            picked = jnp.where(chosen == index, option, picked)
+        return stored(picked)
+
+    within = jnp.clip(1 - (pick(bounds) - threshold) / pick(totals), 0, 1 - 2.0**-23)
+    return chosen[..., 0, :] * size + categorical(within[..., 0, :], pick(groups))
+
+
+def _total(weights: Float[Array, "*batch categories n"]) -> Float[Array, "*batch 1 n"]:
+    """Sum over categories. XLA's reductions over a very short axis are slow."""
+    if weights.shape[-2] > 4:
+        return weights.sum(axis=-2, keepdims=True)
+    return reduce(jnp.add, jnp.split(weights, weights.shape[-2], axis=-2))

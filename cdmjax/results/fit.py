@@ -10,7 +10,7 @@ import xarray as xr
 
 from cdmjax.data import write_table
 from cdmjax.errors import InputError
-from cdmjax.folders import PathLike, new_folder
+from cdmjax.folders import PathLike, check_version, new_folder
 from cdmjax.results import tables
 
 FORMAT_VERSION = 1
@@ -89,12 +89,5 @@ def load(path: PathLike) -> Fit:
         tree = xr.load_datatree(file, engine="netcdf4")
     except (OSError, RuntimeError) as error:
         raise InputError(f"{file} is damaged: {error}") from error
-    version = tree.attrs.get("format_version")
-    if version is None:
-        raise InputError(f"{file} was not written by cdmjax.")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{file} has format version {version}, and this cdmjax reads up to {FORMAT_VERSION}. "
-            "Upgrade cdmjax."
-        )
+    check_version(file, tree.attrs.get("format_version"), FORMAT_VERSION)
     return Fit(tree)

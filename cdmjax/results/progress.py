@@ -1,15 +1,12 @@
-"""The progress bar of a fit."""
+"""The progress bar of a fit or a study."""
 
-from types import TracebackType
 from typing import Self
 
 from rich import progress
 from rich.console import Console
 
-from cdmjax.inference.convergence import Convergence
 
-
-class FitProgress:
+class Progress:
     """One bar on standard error, which starts again with each stage and leaves no trace."""
 
     def __init__(self, *, shown: bool) -> None:
@@ -17,7 +14,7 @@ class FitProgress:
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}"),
             progress.BarColumn(),
-            progress.TaskProgressColumn(),
+            progress.MofNCompleteColumn(),
             progress.TimeElapsedColumn(),
             console=console,
             transient=True,
@@ -29,20 +26,13 @@ class FitProgress:
         self._bar.start()
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._bar.stop()
 
-    def begin(self, stage: str, sweeps: int | None, so_far: Convergence | None) -> None:
+    def begin(self, stage: str, total: int | None) -> None:
         """Show a new stage."""
-        if so_far is not None:
-            stage += f" longer (R-hat {so_far.max_rhat[0]:.3f}, ESS {so_far.min_ess[0]:.0f})"
-        self._bar.reset(self._task, description=stage, total=sweeps)
+        self._bar.reset(self._task, description=stage, total=total)
 
-    def advance(self, sweeps: int) -> None:
+    def advance(self, steps: int) -> None:
         """Move the bar."""
-        self._bar.advance(self._task, sweeps)
+        self._bar.advance(self._task, steps)

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from cdmjax.fusion import stored
 from cdmjax.kernels import logistic
 from cdmjax.kernels.markov import Transition
-from cdmjax.kernels.profiles import AnyArray, permute, take, unpack
+from cdmjax.kernels.profiles import AnyArray, pack, permute, take, unpack
 from cdmjax.random.bits import Key, uniform
 
 type Coefficients = Float[AnyArray, "stages attributes terms"]
@@ -75,21 +76,30 @@ class Regressions:
         gain, loss = chances[self.span("gain")], chances[self.span("loss")]
         return Transition(gain, jnp.where(phase.linked, loss if len(loss) else 0, 1 - gain))
 
-    def outcomes(self, profiles: Int[Array, "times learners"], phase: Phase) -> logistic.Outcomes:
-        """Say who is at risk in each regression, and who then gains or loses."""
+    def outcomes(
+        self,
+        profiles: Int[Array, "times learners"],
+        phase: Phase,
+        counted: Int[Array, "times learners"] | int = -1,
+    ) -> logistic.Outcomes:
+        """Say who is at risk in each regression, and who then gains or loses.
+
+        Only the attributes in the bit mask `counted` are ever at risk.
+        """
         attributes = self.informative.shape[1]
         everything = 2**attributes - 1
         success, at_risk = [], []
         for process in ("initial", "gain", "loss"):
             times = [stage.time for stage in self.stages if stage.process == process]
             if times:
-                now = profiles[times[0] : times[-1] + 1]
+                span = slice(times[0], times[-1] + 1)
+                now = profiles[span]
                 before = profiles[:-1] * phase.linked if times[0] else jnp.zeros_like(now)
                 flip = everything if process == "loss" else 0
                 success.append(now ^ flip)
-                at_risk.append(~before ^ flip)
+                at_risk.append((~before ^ flip) & jnp.broadcast_to(counted, profiles.shape)[span])
         return logistic.Outcomes(
-            *(unpack(jnp.concatenate(part), attributes) for part in (success, at_risk))
+            *(unpack(stored(jnp.concatenate(part)), attributes) for part in (success, at_risk))
         )
 
     def update(
@@ -102,8 +112,7 @@ class Regressions:
         """Draw the coefficients given the profiles."""
         if not self.stages:
             return coefficients
-        success, at_risk = self.outcomes(profiles, phase)
-        outcomes = logistic.Outcomes(success, at_risk & self.informative[self._times])
+        outcomes = self.outcomes(profiles, phase, pack(self.informative))
         return logistic.update(key, coefficients, outcomes, self.design, self.prior, phase.exact)
 
     def log_ratio_of_relabelling(

@@ -1,0 +1,1 @@
+"""Simulation studies: many data sets, fitted and scored against their truth."""
