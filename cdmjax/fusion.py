@@ -1,7 +1,7 @@
 """Control over how XLA fuses loops. Nothing here changes a value."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 
 import jax
 import jax.numpy as jnp
@@ -34,3 +34,11 @@ def elementwise[*Ts, R](function: Callable[[*Ts], R]) -> Callable[[*Ts], R]:
         return shaped
 
     return flat
+
+
+def fold(operation: jnp.ufunc, array: jax.Array) -> jax.Array:
+    """Reduce the last axis but one to length 1. If it is short, unrolled code is much faster."""
+    length = array.shape[-2]
+    if length > 8:
+        return operation.reduce(array, axis=-2, keepdims=True)
+    return reduce(operation, jnp.split(array, length, axis=-2))

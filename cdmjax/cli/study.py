@@ -44,7 +44,9 @@ def study(
         options.Device | None,
         Option(help="Require this device. By default a GPU, if there is one."),
     ] = None,
-    workers: Annotated[int | None, Option(help="Threads on a CPU. By default, every core.")] = None,
+    workers: Annotated[
+        int | None, Option(help="Processes on a CPU. By default, one a core.")
+    ] = None,
     batch: Annotated[
         int | None, Option(help="The most replicates to vectorise. By default, by the device.")
     ] = None,

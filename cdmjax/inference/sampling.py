@@ -1,5 +1,6 @@
 """Sample one data set: warm up, then draw until the chains have converged."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -45,6 +46,7 @@ class Posterior(NamedTuple):
     thin: int
     log_likelihood: float
     """At the posterior means and the modal Q."""
+    diagnosing_seconds: float = 0.0
 
 
 type Report = Callable[[str, int | None], None]
@@ -62,7 +64,7 @@ def sample(engine: Engine, schedule: Schedule, report: Report = lambda *_: None)
 
     draws = schedule.draws or min(ROUND_DRAWS, schedule.max_sweeps or ROUND_DRAWS)
     cap = schedule.max_sweeps or np.clip(_CAP_WORK / sweep_work(model.size), *_CAP_SWEEPS)
-    thin, earlier, stage = 1, None, "Sampling"
+    thin, earlier, stage, diagnosing = 1, None, "Sampling", 0.0
     while True:
         report(stage, draws * thin)
         tally = Tally(schedule.chains, len(model.responses.right), model.attributes)
@@ -72,7 +74,9 @@ def sample(engine: Engine, schedule: Schedule, report: Report = lambda *_: None)
         latest = runs.relabel(model, latest, order)
         chains = chains._replace(parameters=model.relabel(chains.parameters, order))
         run = latest if earlier is None else _extend(earlier, latest, model)
+        began = time.perf_counter()
         convergence = judge(model, run)
+        diagnosing += time.perf_counter() - began
         # Rounds of 1, 2, ..., 2·thin sum to 4·thin − 1.
         if schedule.draws or convergence.converged[0] or draws * (4 * thin - 1) > cap:
             break
@@ -80,7 +84,8 @@ def sample(engine: Engine, schedule: Schedule, report: Report = lambda *_: None)
         rhat, ess = convergence.max_rhat[0], convergence.min_ess[0]
         stage = f"Sampling longer (R-hat {rhat:.3f}, ESS {ess:.0f})"
     log_likelihood = log_likelihood_at_estimate(engine, run, convergence)
-    return Posterior(run, tally.moves(order[0, :, 0]), convergence, thin, log_likelihood)
+    moves = tally.moves(order[0, :, 0])
+    return Posterior(run, moves, convergence, thin, log_likelihood, diagnosing)
 
 
 def _common_names(model: Model, run: Run) -> labels.Order:

@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from cdmjax.fusion import stored
+from cdmjax.fusion import elementwise, stored
 from cdmjax.kernels.responses import EXACT
 from cdmjax.random.bits import Key, split, uniform, uniform_pair
 from cdmjax.random.distributions import normal
@@ -129,33 +129,37 @@ def update(
     test refuses the long first steps from a cold start.
     """
     series_key, step_key = split(key, 2)
-    z = logits(coefficients, design)
-    outcomes = stored(Outcomes(*(flags.astype(z.dtype) for flags in outcomes)))
+    # All that is per learner runs as flat loops.
+    z, shape = logits(coefficients, design).ravel(), (*coefficients.shape[:-1], -1)
+    success, at_risk = (flags.ravel() for flags in stored([x.astype(z.dtype) for x in outcomes]))
     shortfall, slope = _shortfall(z)
     terms = zip(uniform_pair(series_key, z.size), _POLES, strict=True)
-    series = _TAIL - sum(jnp.log(u) / (pole + z.ravel() ** 2 / 2) for u, pole in terms)
-    omega = stored(outcomes.at_risk.ravel() * series).reshape(z.shape)
+    series = _TAIL - sum(jnp.log(u) / (pole + z**2 / 2) for u, pole in terms)
+    omega = stored(at_risk * series)
 
     identity = jnp.eye(len(design.matrix), dtype=z.dtype)
-    whitener = _whitener(_gram(omega, design) + prior.precision[..., None] * identity)
+    whitener = _whitener(
+        _gram(omega.reshape(shape), design) + prior.precision[..., None] * identity
+    )
 
     def whiten(scores: Array, offset: Array | float = 0.0) -> Array:
-        total = _sums(scores, design.rows) + offset
+        total = _sums(stored(scores).reshape(shape), design.rows) + offset
         return jnp.sum(whitener * total[..., None, :], axis=-1)
 
-    scores = outcomes.at_risk * (outcomes.success - 0.5 + slope) - omega * z
+    scores = at_risk * (success - 0.5 + slope) - omega * z
     gradient = whiten(scores, prior.precision * (prior.mean - coefficients))
     noise, test = uniform(step_key, (2, *coefficients.shape))
     h = RELAXATION
-    step = stored(h * gradient + math.sqrt(h * (2 - h)) * normal(noise))
+    step = stored(h * gradient + math.sqrt(h * (2 - h)) * elementwise(normal)(noise))
     proposal = coefficients + jnp.sum(whitener * step[..., None], axis=-2)
 
     # The proposal is reversible for the Gaussian times any linear tilt, so the test sees only
     # how Δ bends between the two points.
-    new_z = logits(proposal, design)
+    new_z = logits(proposal, design).ravel()
     new_shortfall, new_slope = _shortfall(new_z)
-    bend = stored(outcomes.at_risk * (new_shortfall - shortfall - (new_z - z) * slope)).sum(axis=-1)
-    turn = whiten(outcomes.at_risk * (new_slope - slope))
+    bend = stored(at_risk * (new_shortfall - shortfall - (new_z - z) * slope))
+    bend = bend.reshape(shape).sum(axis=-1)
+    turn = whiten(at_risk * (new_slope - slope))
     back = (1 - h) * step + h * gradient + h * turn / 2
     log_ratio = bend - jnp.sum(turn * back, axis=-1) / (2 - h)
     accept = (jnp.log(test[..., 0]) < log_ratio) | jnp.logical_not(exact)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from cdmjax.fusion import fold, stored
 from cdmjax.kernels.profiles import Half, by_attribute, product_over_attributes, unpack
 from cdmjax.random.bits import Key, uniform
 from cdmjax.random.distributions import categorical
@@ -53,24 +54,26 @@ def predict(
 
 def forward(dynamics: Dynamics, log_likelihood: Float[Array, "times classes learners"]) -> Filter:
     """Filter: P(α_t | y_1..t) ∝ P(y_t | α_t) Σ P(α_t | α_t−1) P(α_t−1 | y_1..t−1)."""
-    best = log_likelihood.max(axis=1)
-    likelihood = jnp.exp(jnp.maximum(log_likelihood - best[:, None], LOG_FLOOR))
+    best = stored(fold(jnp.maximum, log_likelihood))
+    likelihood = jnp.exp(jnp.maximum(log_likelihood - best, LOG_FLOOR))
 
     def update(prior: Array, likelihood: Array) -> tuple[Array, Array]:
         joint = prior * likelihood
-        evidence = jnp.maximum(joint.sum(axis=0), jnp.finfo(joint.dtype).tiny)
+        evidence = jnp.maximum(fold(jnp.add, joint), jnp.finfo(joint.dtype).tiny)
         return joint * (1 / evidence), evidence
 
-    def advance(previous: Array, now: tuple[Transition, Array]) -> tuple[Array, tuple[Array, ...]]:
-        probability, evidence = update(predict(previous, now[0]), now[1])
-        return probability, (probability, evidence)
+    type Step = tuple[Array, Array]
 
+    def advance(previous: Step, now: tuple[Transition, Array]) -> tuple[Step, Step]:
+        return update(predict(previous[0], now[0]), now[1]), previous
+
+    # Each step hands out the one before, which is how the backward pass reads them.
     first = update(dynamics.initial, likelihood[0])
-    _, later = jax.lax.scan(advance, first[0], (dynamics.transitions, likelihood[1:]), unroll=2)
+    last, earlier = jax.lax.scan(advance, first, (dynamics.transitions, likelihood[1:]))
     probability, evidence = (
-        jnp.concatenate([head[None], tail]) for head, tail in zip(first, later, strict=True)
+        jnp.concatenate([head, tail[None]]) for head, tail in zip(earlier, last, strict=True)
     )
-    return Filter(probability, jnp.log(evidence) + best)
+    return Filter(probability, (jnp.log(evidence) + best)[:, 0])
 
 
 def arrival(move: Transition, profile: Int[Array, " learners"]) -> Float[Array, "classes learners"]:
@@ -94,5 +97,5 @@ def backward_sample(
 
     last = categorical(uniforms[-1], filtered[-1])
     inputs = (transitions, filtered[:-1], uniforms[:-1])
-    _, earlier = jax.lax.scan(retreat, last, inputs, reverse=True, unroll=2)
+    _, earlier = jax.lax.scan(retreat, last, inputs, reverse=True)
     return jnp.concatenate([earlier, last[None]])

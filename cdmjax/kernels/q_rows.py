@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
+from cdmjax.fusion import elementwise, stored
 from cdmjax.kernels.profiles import AnyArray, every_profile, pack, unpack
 from cdmjax.random.bits import Key, uniform
 from cdmjax.random.distributions import categorical, log_gamma
@@ -66,7 +67,8 @@ def propose(
     allowed = (row & ~blanks == ones) & ((row != 0) | (blanks == 0))
     log_prior = density_logit * jax.lax.population_count(row)
     log_weight = jnp.where(allowed, log_likelihood + log_prior, -jnp.inf)
-    return categorical(uniforms, jnp.exp(log_weight - log_weight.max(axis=1, keepdims=True)))
+    weights = elementwise(jnp.exp)(log_weight - log_weight.max(axis=1, keepdims=True))
+    return stored(categorical(uniforms, weights))
 
 
 class Offer(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from cdmjax.kernels import logistic
+from cdmjax.kernels.profiles import pack
 from cdmjax.kernels.responses import Responses
 from cdmjax.models.measurement.dina import Dina
 from cdmjax.models.model import Model
@@ -77,7 +78,8 @@ def _structure(
     regressions = Regressions(
         logistic.Design.of(covariates.astype(np.float32)),
         logistic.Normal(normals[..., 0], normals[..., 1] ** -2),
-        informative,
+        pack(informative),
+        informative.shape[1],
         stages,
     )
     if saturated:

@@ -3,13 +3,13 @@
 import itertools
 import math
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from cdmjax.fusion import elementwise, stored
+from cdmjax.fusion import elementwise, fold, stored
 from cdmjax.random.bits import Key, uniform_pair
 
 
@@ -65,7 +65,7 @@ def categorical(
     categories = weights.shape[-2]
     groups = jnp.split(weights, min(categories, 8), axis=-2)
     size = categories // len(groups)
-    totals = [_total(group) for group in groups]
+    totals = [fold(jnp.add, group) for group in groups]
     bounds = list(itertools.accumulate(totals))
     threshold = uniforms[..., None, :] * bounds[-1]
     chosen = jnp.zeros(threshold.shape, jnp.int32)
@@ -83,10 +83,3 @@ def categorical(
 
     within = jnp.clip(1 - (pick(bounds) - threshold) / pick(totals), 0, 1 - 2.0**-23)
     return chosen[..., 0, :] * size + categorical(within[..., 0, :], pick(groups))
-
-
-def _total(weights: Float[Array, "*batch categories n"]) -> Float[Array, "*batch 1 n"]:
-    """Sum over categories. XLA's reductions over a very short axis are slow."""
-    if weights.shape[-2] > 4:
-        return weights.sum(axis=-2, keepdims=True)
-    return reduce(jnp.add, jnp.split(weights, weights.shape[-2], axis=-2))

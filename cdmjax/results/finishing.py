@@ -38,7 +38,11 @@ def finish(
         "log_likelihood": posterior.log_likelihood,
         "sweeps": engine.sweeps * posterior.run.mastery.shape[1],
         "thin": posterior.thin,
-        "seconds": {"compile": engine.compile_seconds, "sample": seconds - engine.compile_seconds},
+        "seconds": {
+            "compile": engine.compile_seconds,
+            "sample": seconds - engine.compile_seconds - posterior.diagnosing_seconds,
+            "diagnose": posterior.diagnosing_seconds,
+        },
         "settings": {
             "model": "dina",
             "method": "mcmc",

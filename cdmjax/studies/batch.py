@@ -132,7 +132,7 @@ def _with_data(model: Model, samples: Sample, *, known: bool, complete: bool) ->
         regressions = replace(
             regressions,
             design=logistic.Design.of(rows[:, : len(regressions.design.matrix)]),
-            informative=jnp.ones_like(regressions.informative),
+            informative=jnp.full_like(regressions.informative, -1),
         )
         if known:
             q = pack(sample.q.mT == 1)[: len(measurement.pattern.ones)]

@@ -1,4 +1,4 @@
-"""A piece of a study, which any thread or Dask worker can turn into records."""
+"""A piece of a study, which any local or Dask worker can turn into records."""
 
 import itertools
 from collections.abc import Mapping, Sequence

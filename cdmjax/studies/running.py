@@ -1,9 +1,10 @@
-"""Run a study, or what is left of it, on threads, devices or a Dask cluster."""
+"""Run a study, or what is left of it, on processes, devices or a Dask cluster."""
 
 import itertools
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from typing import Any
 
 import pandas as pd
 
@@ -52,8 +53,8 @@ def study(
         shard: (i, n) runs the i-th of n parts, counted from 1.
         scheduler: the address of a running Dask cluster.
         device: "cpu" or "gpu", which is then required. By default a GPU, if JAX finds one.
-        workers: the number of threads on a CPU; by default one for each core.
-        batch: the most replicates to vectorise. By default none on a CPU, and all that fit on a GPU.
+        workers: the number of processes on a CPU; by default one for each core.
+        batch: the most replicates to vectorise. By default none on a CPU, all that fit on a GPU.
         generator: in place of the built-in one, `generator(key, **generate)` gives a `Sample`.
         metrics: further metrics by name: `metric(sample, estimate)` gives a number.
         progress: show a bar in a terminal or a notebook.
@@ -79,7 +80,7 @@ def study(
     if batch is None and not on_cpu:
         batch = min(-(-total // shard[1]), _GPU_BATCH)
 
-    with _executor(scheduler, workers or (1 if batch else cores())) as (executor, width):
+    with _executor(scheduler, None if batch else workers or cores()) as (executor, width):
         folder = Folder.claim(out, definition.configuration)
         wanted = []
         for offset, cell in enumerate(definition.cells):
@@ -101,14 +102,14 @@ def study(
 
 
 @contextmanager
-def _executor(scheduler: str | None, workers: int) -> Iterator[tuple[Executor, int]]:
-    """Give an executor, and the number of jobs to keep submitted."""
+def _executor(scheduler: str | None, workers: int | None) -> Iterator[tuple[Executor, int]]:
+    """Give an executor, and how many jobs to keep submitted. With no `workers`, it is this process."""
     if scheduler is None:
-        threads = ThreadPoolExecutor(workers)
+        local = ThreadPoolExecutor(1) if workers is None else _processes(workers)
         try:
-            yield threads, 2 * workers
+            yield local, 2 * (workers or 1)
         finally:
-            threads.shutdown(cancel_futures=True)
+            local.shutdown(**({"kill_workers": True} if workers else {"cancel_futures": True}))
         return
     try:
         from distributed import Client
@@ -122,6 +123,15 @@ def _executor(scheduler: str | None, workers: int) -> Iterator[tuple[Executor, i
         client.register_worker_callbacks(enable_cache)
         # Workers may join later, so the queue is not sized to those there are.
         yield client.get_executor(pure=False), 4096
+
+
+def _processes(workers: int) -> Any:
+    """Start workers with one XLA thread each. Threads that share XLA's pool are a third slower."""
+    from loky import ProcessPoolExecutor
+
+    # The timeout ends workers whose parent was killed.
+    settings = {"PJRT_NPROC": "1", "OPENBLAS_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
+    return ProcessPoolExecutor(workers, timeout=20, initializer=enable_cache, env=settings)
 
 
 def _completed(

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from cdmjax.fusion import stored
 from cdmjax.kernels import logistic
 from cdmjax.kernels.markov import Transition
-from cdmjax.kernels.profiles import AnyArray, pack, permute, take, unpack
+from cdmjax.kernels.profiles import AnyArray, permute, take, unpack
 from cdmjax.random.bits import Key, uniform
 
 type Coefficients = Float[AnyArray, "stages attributes terms"]
@@ -47,16 +47,17 @@ class Regressions:
 
     design: logistic.Design
     prior: logistic.Normal
-    informative: Bool[AnyArray, "times attributes learners"]
-    """The states that some answer, then or later, may depend on.
+    informative: Int[AnyArray, "times learners"]
+    """A bit mask of the states that some answer, then or later, may depend on.
 
     The rest are summed out of the update, and drawn afresh in the next sweep.
     """
+    attributes: int = field(metadata={"static": True})
     stages: tuple[Stage, ...] = field(metadata={"static": True})
 
     def init(self, key: Key) -> Coefficients:
         """Start around the prior means, with chains apart but no learner's chance extreme."""
-        shape = (len(self.stages), self.informative.shape[1], len(self.design.matrix))
+        shape = (len(self.stages), self.attributes, len(self.design.matrix))
         reach = jax.lax.rsqrt(jnp.maximum(self.prior.precision, shape[-1]))
         return self.prior.mean + reach * (2 * uniform(key, shape) - 1)
 
@@ -86,8 +87,7 @@ class Regressions:
 
         Only the attributes in the bit mask `counted` are ever at risk.
         """
-        attributes = self.informative.shape[1]
-        everything = 2**attributes - 1
+        everything = 2**self.attributes - 1
         success, at_risk = [], []
         for process in ("initial", "gain", "loss"):
             times = [stage.time for stage in self.stages if stage.process == process]
@@ -99,7 +99,7 @@ class Regressions:
                 success.append(now ^ flip)
                 at_risk.append((~before ^ flip) & jnp.broadcast_to(counted, profiles.shape)[span])
         return logistic.Outcomes(
-            *(unpack(stored(jnp.concatenate(part)), attributes) for part in (success, at_risk))
+            *(unpack(stored(jnp.concatenate(part)), self.attributes) for part in (success, at_risk))
         )
 
     def update(
@@ -112,7 +112,7 @@ class Regressions:
         """Draw the coefficients given the profiles."""
         if not self.stages:
             return coefficients
-        outcomes = self.outcomes(profiles, phase, pack(self.informative))
+        outcomes = self.outcomes(profiles, phase, self.informative)
         return logistic.update(key, coefficients, outcomes, self.design, self.prior, phase.exact)
 
     def log_ratio_of_relabelling(

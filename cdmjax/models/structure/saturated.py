@@ -24,7 +24,11 @@ class Saturated:
     concentration: Float[AnyArray, ""]
 
     def init(self, key: Key) -> Learning:
-        shares = jnp.full(2**self._attributes, 0.5**self._attributes, self.concentration.dtype)
+        shares = jnp.full(
+            2**self.regressions.attributes,
+            0.5**self.regressions.attributes,
+            self.concentration.dtype,
+        )
         return Learning(self.regressions.init(key), shares)
 
     def dynamics(self, learning: Learning, phase: Phase) -> Dynamics:
@@ -37,7 +41,7 @@ class Saturated:
     ) -> Learning:
         """Draw shares ~ Dirichlet(concentration + class sizes), and the regressions."""
         shares_key, regression_key = split(key, 2)
-        sizes = (profiles[0] == every_profile(self._attributes)).sum(axis=1)
+        sizes = (profiles[0] == every_profile(self.regressions.attributes)).sum(axis=1)
         return Learning(
             self.regressions.update(regression_key, learning.coefficients, profiles, phase),
             dirichlet(shares_key, self.concentration + sizes),
@@ -45,11 +49,7 @@ class Saturated:
 
     def relabel(self, learning: Learning, order: Int[AnyArray, "times attributes"]) -> Learning:
         assert learning.shares is not None
-        classes = np.arange(2**self._attributes, dtype=np.int32)[None]
+        classes = np.arange(2**self.regressions.attributes, dtype=np.int32)[None]
         source = permute(classes, order[..., :1, :].argsort())[..., 0, :]
         coefficients = self.regressions.relabel(learning.coefficients, order)
         return Learning(coefficients, take(learning.shares, source, axis=-1))
-
-    @property
-    def _attributes(self) -> int:
-        return int(self.regressions.informative.shape[1])
