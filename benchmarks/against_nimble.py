@@ -1,25 +1,30 @@
 """Time the paper's model beside nimble, on one core each: `make bench`.
 
-Ours runs before and after each run of nimble, and its two timings are averaged. Each side keeps
-3,000 draws of a chain after 1,000 sweeps, and ArviZ's bulk ESS of single chains judges both.
+A machine's speed wanders, so the two sides take turns on the same core, about a second each, and
+a ratio is the median over the turns. Our turn is a whole fit, whose search for Q and work between
+blocks count as sampling time. Each side keeps 3,000 draws of a chain after 1,000 sweeps, and
+ArviZ's bulk ESS of single chains judges both.
 """
 
 import argparse
 import json
+import os
 import secrets
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
 from arviz_stats.base import array_stats
-from commands import ALL_CORES, ONE_CORE, PAPER_MODEL, ROOT, Targets, fit, run, simulate
+from commands import ALL_CORES, ONE_CORE, ONE_THREAD, PAPER_MODEL, ROOT, Targets, fit, simulate
 
 import cdmjax
 
 PEER = ROOT.parent / "shared" / "peers" / "fit_nimble.R"
 SIZES = {(200, 6): 50, (400, 18): 100, (600, 30): 100}
-WARMUP, DRAWS = 1000, 3000
+WARMUP, DRAWS, TURNS = 1000, 3000, 9
 LENGTH = ("--warmup", WARMUP, "--draws", DRAWS)
 
 
@@ -28,50 +33,74 @@ def least_ess(chain: np.ndarray) -> float:
     return float(array_stats.ess(chain[None], chain_axis=0, draw_axis=1, method="bulk").min())
 
 
-def ours(data: Path, cache: Path, seed: int) -> dict:
-    summary = fit(data, *PAPER_MODEL, *LENGTH, "--seed", seed, cache=cache, cores=ONE_CORE)
-    posterior = cdmjax.load(data / "fit").posterior["posterior"]
+def our_turn(data: cdmjax.Data, seed: int, **model: str) -> tuple[float, float]:
+    """Give the seconds of a sweep, and the mean over chains of their least ESS."""
+    lengths = {"warmup": WARMUP, "draws": DRAWS, "progress": False}
+    result = cdmjax.fit(data, attributes=3, seed=seed, **model, **lengths)
+    posterior, summary = result.posterior["posterior"], result.summary
     parts = [posterior[name].to_numpy() for name in ("guess", "slip", "initial", "gain")]
     chains = np.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=2)
-    return summary | {"ess": mean(map(least_ess, chains))}
+    return summary["seconds"]["sample"] / summary["sweeps"], mean(map(least_ess, chains))
 
 
-def nimble(data: Path, environment: Path) -> dict:
-    # The peer's script leaves its draws in `samples`.
-    code = f'source("{PEER}"); write.table(samples, "{data}/draws", row.names=F, col.names=F)'
-    rscript = ("micromamba", "run", "-p", environment, "Rscript", "-e", code)
-    run(*rscript, data, 3, WARMUP, DRAWS, data / "nimble.json", cores=ONE_CORE)
-    report = json.loads((data / "nimble.json").read_text())
-    return {
-        "compile": report["seconds"]["compile"],
-        "sweep": report["ms_per_sweep"] / 1000,
-        "ess": least_ess(np.loadtxt(data / "draws")),
-    }
+class Nimble:
+    """The peer's script, kept alive after its own run to sweep on request."""
+
+    def __init__(self, data: Path, environment: Path) -> None:
+        code = (
+            f'source("{PEER}"); write.table(samples, "{data}/draws", row.names=F, col.names=F); '
+            'input <- file("stdin", "r"); cat("ready", fill=T); '
+            "while (length(n <- readLines(input, 1))) { began <- cpu(); "
+            "mcmc$run(as.integer(n), reset=F, resetMV=T); cat(cpu() - began, fill=T) }"
+        )
+        rscript = ("micromamba", "run", "-p", environment, "Rscript", "-e", code)
+        command = map(str, (*rscript, data, 3, WARMUP, DRAWS, data / "nimble.json"))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        self.process = subprocess.Popen(list(command), env=os.environ | ONE_THREAD, **pipes)
+        if "ready\n" not in self.process.stdout:
+            sys.exit("nimble failed.")
+        report = json.loads((data / "nimble.json").read_text())
+        self.compiling = report["seconds"]["compile"]
+        self.ess = least_ess(np.loadtxt(data / "draws"))
+        self.sweeps = round(1500 / report["ms_per_sweep"])
+
+    def turn(self) -> float:
+        """Give the seconds of a sweep."""
+        print(self.sweeps, file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline()) / self.sweeps
 
 
-def race(data: Path, environment: Path | None, ratio: int, targets: Targets) -> None:
-    cold = ours(data, data / "cache", seed=1)
-    peer = nimble(data, environment) if environment else None
-    warm = ours(data, data / "cache", seed=2)
-    default = fit(data, *LENGTH, cache=data / "cache", cores=ONE_CORE)
-    sweep, ess = (mean([cold[key], warm[key]]) for key in ("sweep", "ess"))
-    compiling, cached = cold["seconds"]["compile"], warm["seconds"]["compile"]
+def race(folder: Path, environment: Path | None, ratio: int, targets: Targets) -> None:
+    def compiling(cache: str) -> float:
+        summary = fit(folder, *PAPER_MODEL, "--draws", 10, cache=folder / cache, cores=ONE_CORE)
+        return summary["seconds"]["compile"]
+
+    before = compiling("first")
+    peer = Nimble(folder, environment) if environment else None
+    cold, cached = mean([before, compiling("second")]), compiling("second")
+    data = cdmjax.read(folder / "responses.csv", folder / "covariates.csv")
+    turns = [
+        (*our_turn(data, seed, structure="independent", loss="none"), peer.turn() if peer else 0)
+        for seed in range(TURNS)
+    ]
+    ours, ess, theirs = np.array(turns).T
+    default = np.median([our_turn(data, seed)[0] for seed in range(3)])
     print(
-        f"  cdmjax: {sweep * 1e6:.1f} µs a sweep ({cold['sweep'] * 1e6:.1f} and "
-        f"{warm['sweep'] * 1e6:.1f}), least ESS {ess:.0f}, compilation {compiling:.1f} s, "
-        f"cached {cached:.1f} s\n  cdmjax, default model: {default['sweep'] * 1e6:.1f} µs a sweep"
+        f"  cdmjax: {np.median(ours) * 1e6:.1f} µs a sweep ({default * 1e6:.1f} for the default "
+        f"model), least ESS {ess.mean():.0f}, compilation {cold:.1f} s, cached {cached:.1f} s"
     )
     if peer is None:
         return
+    peer.process.communicate()
+    ratios = theirs / ours
     print(
-        f"  nimble: {peer['sweep'] * 1e3:.2f} ms a sweep, least ESS {peer['ess']:.0f}, "
-        f"compilation {peer['compile']:.0f} s"
+        f"  nimble: {np.median(theirs) * 1e3:.2f} ms a sweep, least ESS {peer.ess:.0f}, "
+        f"compilation {peer.compiling:.0f} s; turns from {min(ratios):.0f}x to {max(ratios):.0f}x"
     )
-    faster = peer["sweep"] / sweep
     for what, figure, least in (
-        ("Per chain-sweep", faster, ratio),
-        ("Least effective draws per second", faster * ess / peer["ess"], ratio),
-        ("Compilation", peer["compile"] / compiling, 10),
+        ("Per chain-sweep", np.median(ratios), ratio),
+        ("Least effective draws per second", np.median(ratios) * ess.mean() / peer.ess, ratio),
+        ("Compilation", peer.compiling / cold, 10),
     ):
         targets.check(what, f"{figure:.1f}x", figure >= least, f"{least}x")
 
@@ -103,6 +132,7 @@ def main() -> None:
     parser.add_argument("--density", choices=["sparse", "dense"], default="sparse")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     options, targets = parser.parse_args(), Targets()
+    os.sched_setaffinity(0, ONE_CORE)  # before JAX starts its threads; nimble inherits it
     environment = options.nimble if PEER.exists() and options.nimble.exists() else None
     if environment is None:
         print("Skipping nimble: it needs ../shared/peers, and micromamba to install it.")

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 ALL_CORES = sorted(os.sched_getaffinity(0))
 ONE_CORE = ALL_CORES[-1:]
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 PAPER_MODEL = ("--structure", "independent", "--loss", "none")
 
 
@@ -22,10 +23,9 @@ class Cost(NamedTuple):
 def run(*command: object, cores: list[int] = ALL_CORES, **environment: str) -> Cost:
     """Run a program quietly, and give its wall time and its peak memory."""
     pinned = ["taskset", "-c", ",".join(map(str, cores)), *map(str, command)]
-    single = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     began = time.perf_counter()
     process = subprocess.Popen(
-        pinned, cwd=ROOT, env=os.environ | single | environment, stdout=subprocess.DEVNULL
+        pinned, cwd=ROOT, env=os.environ | ONE_THREAD | environment, stdout=subprocess.DEVNULL
     )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
