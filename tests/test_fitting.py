@@ -145,7 +145,10 @@ def test_items_that_differ_by_time_with_late_joiners_and_drop_outs():
         **SHORT,
     )
     items = result.items().set_index("item").loc[q["item"].drop(7)]
-    truth = np.delete(sample.parameters["guess"], 7)
+    # The rates that this sample happened to have, among those who truly lack an attribute.
+    lacking = Q @ ~sample.mastery > 0
+    lacking[0, :, 350:] = lacking[1, :, :50] = False
+    truth = np.delete(np.mean(sample.responses, axis=2, where=lacking), 7)
     assert (abs(items["guess"] - truth) < 4 * items["guess_sd"]).all()
     assert items["time"].tolist() == [1] * 7 + [2] * 8
     assert result.q()["time"].isna().all()

@@ -125,11 +125,12 @@ def _uncertain_links(prepared: Prepared, posterior: Posterior) -> Iterator[str]:
         gain = _association(table)
         margin = np.diag(gain)[:, None] + np.diag(gain) - gain - gain.T
         free = twins[cut:].all(axis=0) | twins[:cut].all(axis=0)
-        if pairs := np.argwhere(np.triu(free & (margin < _CLEAR_LINK), 1)).tolist():
+        unclear = np.argwhere(np.triu(free & (margin < _CLEAR_LINK), 1))
+        if pairs := [f"{names[a]} and {names[b]}" for a, b in unclear]:
             yield (
                 f"From time {times[cut - 1]} to time {times[cut]} mastery persists too little to "
-                f"tell which attribute is which: {_listing([f'{names[a]} and {names[b]}' for a, b in pairs])} "
-                "could be swapped. Give some cells of Q, or tie Q, to pin them."
+                f"tell which attribute is which: {_listing(pairs)} could be swapped. "
+                "Give some cells of Q, or tie Q, to pin them."
             )
 
 

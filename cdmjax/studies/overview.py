@@ -87,7 +87,7 @@ def plot(comparison: pd.DataFrame, path: Path) -> None:
     if "published" in comparison:
         series.append(("published", "published_se", "Published", "s", "#D55E00"))
     for panel, (key, title) in zip(panels, titles.items(), strict=False):
-        rows = comparison[(comparison[_KEYS] == key).all(axis=1)]
+        rows = comparison[(comparison[_KEYS] == list(key)).all(axis=1)]
         place = np.array([names.index(name) for name in conditions[rows.index]])
         for value, se, label, marker, colour in series:
             spread = 2 * rows[se].fillna(0)

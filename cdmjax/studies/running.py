@@ -103,7 +103,7 @@ def study(
 
 @contextmanager
 def _executor(scheduler: str | None, workers: int | None) -> Iterator[tuple[Executor, int]]:
-    """Give an executor, and how many jobs to keep submitted. With no `workers`, it is this process."""
+    """Give an executor, and how many jobs to keep submitted. With no `workers`, a thread here."""
     if scheduler is None:
         local = ThreadPoolExecutor(1) if workers is None else _processes(workers)
         try:

@@ -34,7 +34,7 @@ def test_the_variants_fit_the_same_data_with_other_chains():
         ("chains", "chain", "fit has no key 'chain'"),
         ("chains = 2", "priors.gess = [1, 1]", "priors has no key 'gess'"),
         ("chains = 2", "priors.guess = [1, 0]", "two Beta shapes above zero"),
-        ("seed = 3", 'metrics = ["arr"]', "no key 'arr'. Did you mean 'aar'"),
+        ("seed = 3", 'metrics = ["coverge"]', "no key 'coverge'. Did you mean 'coverage'"),
         ("{guess}", "{gues}", "names no factor"),
         ('"{guess}"', "0.2", "nothing depends on the factor 'guess'"),
         ('"{guess}"', '{ by = "guess", "0.1" = 0.2 }', "no value for guess = 0.3"),
