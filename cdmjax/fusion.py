@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce, wraps
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ LANES = 16
 
 def stored[T](arrays: T) -> T:
     """Compute arrays once, into memory. XLA otherwise repeats cheap-looking work in each reader."""
-    result: T = jax.lax.optimization_barrier(arrays)  # type: ignore[no-untyped-call]
+    result: T = jax.lax.optimization_barrier(arrays)
     return result
 
 
@@ -26,19 +27,20 @@ def elementwise[*Ts, R](function: Callable[[*Ts], R]) -> Callable[[*Ts], R]:
 
     @wraps(function)
     def flat(*arguments: *Ts) -> R:
-        leaves, tree = jax.tree.flatten(arguments)
-        leaves = jnp.broadcast_arrays(*leaves)
+        given, tree = jax.tree.flatten(arguments)
+        leaves = jnp.broadcast_arrays(*given)
         shape, size = leaves[0].shape, leaves[0].size
-        result = function(*tree.unflatten(stored([padded(leaf) for leaf in leaves])))
+        result = function(*jax.tree.unflatten(tree, stored([padded(leaf) for leaf in leaves])))
         shaped: R = jax.tree.map(lambda leaf: leaf[:size].reshape(shape), stored(result))
         return shaped
 
     return flat
 
 
-def fold(operation: jnp.ufunc, array: jax.Array) -> jax.Array:
-    """Reduce the last axis but one to length 1. If it is short, unrolled code is much faster."""
+def fold(operation: Any, array: jax.Array) -> jax.Array:
+    """Reduce the last axis but one by a ufunc. If it is short, unrolled code is much faster."""
     length = array.shape[-2]
-    if length > 8:
-        return operation.reduce(array, axis=-2, keepdims=True)
-    return reduce(operation, jnp.split(array, length, axis=-2))
+    if length <= 8:
+        return reduce(operation, jnp.split(array, length, axis=-2))
+    reduced: jax.Array = operation.reduce(array, axis=-2, keepdims=True)
+    return reduced

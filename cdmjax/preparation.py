@@ -105,7 +105,7 @@ def _one_q(data: Data, q: QMatrix, present: Bool[np.ndarray, "times items"]) -> 
             f"{q.source}: the item '{data.items[differs.argmax()]}' has different rows at "
             "different times, but Q is tied. Give it one row, or do not tie items or Q."
         )
-    return (first * present.any(axis=0)[:, None])[None]
+    return np.where(present.any(axis=0)[:, None], first, 0)[None]
 
 
 def _check_items(data: Data, q: QMatrix, cells: QCells) -> None:

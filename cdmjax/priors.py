@@ -33,6 +33,7 @@ class Priors:
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):
             given = getattr(self, name)
+            lowest: tuple[float, ...]
             if name == "profiles":
                 wanted, lowest = "one number above zero", (0.0,)
             elif name in _BETAS:

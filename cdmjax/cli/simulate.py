@@ -43,6 +43,7 @@ def dynamic(
         raise InputError(f"At most {MAX_LEARNERS:,} learners can be simulated.")
     enable_cache()
     with new_folder(out, FILES, overwrite=overwrite) as folder:
-        key = jax.random.wrap_key_data(np.random.SeedSequence(seed).generate_state(2))
+        words = np.random.SeedSequence(seed).generate_state(2)
+        key = jax.random.wrap_key_data(jax.device_put(words))
         write(Population.of_paper(learners, int(items), density).draw(key), folder)
     print(f"Wrote {', '.join(FILES)} to {out}.")

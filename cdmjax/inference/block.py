@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, UInt32
 
 from cdmjax.fusion import stored
 from cdmjax.kernels.profiles import AnyArray, unpack
 from cdmjax.models.model import Model, Parameters
 from cdmjax.models.structure.regressions import Phase
-from cdmjax.random.bits import Key, split, threefry
+from cdmjax.random.bits import split, threefry
 
 CAPACITY = 250
 """The most draws that a block returns."""
@@ -22,7 +22,7 @@ SNAPSHOTS = 10
 class Chain(NamedTuple):
     """Where a chain stands."""
 
-    key: Key
+    key: UInt32[AnyArray, "2"]
     parameters: Parameters
 
 
@@ -55,7 +55,7 @@ def run_block(model: Model, chain: Chain, plan: Plan) -> tuple[Chain, Block]:
         parameters, info = model.step(step_key, chain.parameters, plan.phase)
         draw = jax.lax.div(index, plan.thin)
 
-        def keep(store: Array, value: Array, slot: Array = draw) -> Array:
+        def keep(store: Array, value: Array, slot: Array = draw) -> AnyArray:
             return jax.lax.dynamic_update_index_in_dim(
                 store, value.astype(store.dtype), slot.astype(jnp.uint32), 0
             )
@@ -82,7 +82,7 @@ def run_block(model: Model, chain: Chain, plan: Plan) -> tuple[Chain, Block]:
 class Start(NamedTuple):
     """Where a chain starts; see `Model.init`. Each `attempt` has its own stream of the key."""
 
-    key: Key
+    key: UInt32[AnyArray, "2"]
     attempt: Int[AnyArray, ""]
     rows: Int[AnyArray, "#times items"]
     redraw: Int[AnyArray, "#times 1"]

@@ -19,6 +19,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from cdmjax.fusion import elementwise, stored
+from cdmjax.kernels.profiles import AnyArray
 from cdmjax.kernels.responses import EXACT
 from cdmjax.random.bits import Key, split, uniform, uniform_pair
 from cdmjax.random.distributions import normal
@@ -36,12 +37,12 @@ The overshoot (Adler's over-relaxation) offsets the drag of the latent variables
 class Design(NamedTuple):
     """Covariates, with the products of their pairs, so that every XᵀΩX is one matrix product."""
 
-    matrix: Float[Array, "terms learners"]
-    rows: Float[Array, "learners terms"]
-    products: Float[Array, "learners pairs"]
+    matrix: Float[AnyArray, "terms learners"]
+    rows: Float[AnyArray, "learners terms"]
+    products: Float[AnyArray, "learners pairs"]
 
     @classmethod
-    def of(cls, rows: Float[Array, "learners terms"]) -> "Design":
+    def of(cls, rows: Float[AnyArray, "learners terms"]) -> "Design":
         """Prepare a matrix with a row for each learner."""
         terms = range(rows.shape[1])
         first, second = zip(*((i, j) for i in terms for j in terms[: i + 1]), strict=True)
@@ -51,8 +52,8 @@ class Design(NamedTuple):
 class Normal(NamedTuple):
     """Independent normal priors on coefficients."""
 
-    mean: Float[Array, "*#batch terms"]
-    precision: Float[Array, "*#batch terms"]
+    mean: Float[AnyArray, "*#batch terms"]
+    precision: Float[AnyArray, "*#batch terms"]
 
 
 class Outcomes(NamedTuple):
@@ -96,7 +97,8 @@ def _whitener(precision: Float[Array, "*batch terms terms"]) -> Float[Array, "*b
 
     identity = jnp.broadcast_to(jnp.eye(terms, dtype=precision.dtype), precision.shape)
     augmented = jnp.concatenate([precision, identity], axis=-1)
-    return jax.lax.fori_loop(0, terms, eliminate, augmented)[..., terms:]
+    eliminated: Array = jax.lax.fori_loop(0, terms, eliminate, augmented)
+    return eliminated[..., terms:]
 
 
 def _sums(

@@ -19,6 +19,9 @@ class above it, which takes answers that flatly contradict a model without loss.
 """
 
 
+_TINY = 2.0**-126  # the least normal float32
+
+
 class Transition(NamedTuple):
     """Each learner's chance to gain, and to lose, each attribute."""
 
@@ -59,7 +62,7 @@ def forward(dynamics: Dynamics, log_likelihood: Float[Array, "times classes lear
 
     def update(prior: Array, likelihood: Array) -> tuple[Array, Array]:
         joint = prior * likelihood
-        evidence = jnp.maximum(fold(jnp.add, joint), jnp.finfo(joint.dtype).tiny)
+        evidence = jnp.maximum(fold(jnp.add, joint), _TINY)
         return joint * (1 / evidence), evidence
 
     type Step = tuple[Array, Array]

@@ -49,7 +49,9 @@ def assemble(
     measurement = Dina(
         pattern_of(q),
         present.any(axis=0, keepdims=True) if specification.tie_items else present,
-        *(np.array(shapes, np.float32) for shapes in (priors.guess, priors.slip, priors.density)),
+        guess_prior=np.array(priors.guess, np.float32),
+        slip_prior=np.array(priors.slip, np.float32),
+        density_prior=np.array(priors.density, np.float32),
         estimates_q=bool((q < 0).any()),
     )
     informative = np.logical_or.accumulate(measured(seen, q)[::-1])[::-1]

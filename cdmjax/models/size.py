@@ -25,6 +25,6 @@ def sweep_work(size: Size) -> int:
 def working_bytes(size: Size, chains: int, draws: int) -> int:
     """Estimate the memory for the data, for `chains` running at once, and for the kept draws."""
     data = size.times * size.items * 24 + size.terms**2 * 6
-    each_chain = size.times * (2**size.attributes * 16 + size.attributes * 160)
+    each_chain = size.times * ((16 << size.attributes) + size.attributes * 160)
     each_draw = 16 * (size.times * (3 * size.items + 2 * size.attributes * size.terms))
     return size.learners * (data + chains * each_chain) + draws * each_draw

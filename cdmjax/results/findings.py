@@ -33,9 +33,8 @@ def verdict(prepared: Prepared, posterior: Posterior, tree: xr.DataTree) -> str:
         )
     reasons = []
     if not rhat < MAX_RHAT:
-        reasons.append(
-            f"R-hat reaches {rhat:.3f}{_where(tree['rhat'], rhat)} (it should be below {MAX_RHAT})"
-        )
+        where = _where(tree.children["rhat"], rhat)
+        reasons.append(f"R-hat reaches {rhat:.3f}{where} (it should be below {MAX_RHAT})")
     if not ess > MIN_ESS:
         reasons.append(f"the effective sample size falls to {ess:.0f} (it should pass {MIN_ESS})")
     if disputed := int((convergence.q_gap > MAX_Q_GAP).sum()):

@@ -1,6 +1,7 @@
 """The tidy tables of a fit, each read off its tree."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,8 @@ def items(tree: xr.DataTree) -> pd.DataFrame:
     """Give guess and slip."""
     guess, slip = (_summary(tree, name) for name in ("guess", "slip"))
     table = pd.DataFrame({"time": guess.get("time"), "item": guess["item"]})
-    table["time"] = _time_labels(tree, tree["mastery"].indexes["time"].get_indexer(table["time"]))
+    time = tree["mastery"].indexes["time"].get_indexer(pd.Index(table["time"]))
+    table["time"] = _time_labels(tree, time)
     table["guess"], table["slip"] = guess["mean"], slip["mean"]
     for name, summary in ("guess", guess), ("slip", slip):
         for column in "sd", "lower", "upper":
@@ -46,7 +48,7 @@ def q(tree: xr.DataTree) -> pd.DataFrame:
     if table["time"].notna().any():
         return table
     # An item that nobody answered keeps its given cells, so that the table reads back as a Q.
-    given = tree["constant_data"]["given_q"][0].to_pandas()
+    given = pd.DataFrame(tree["constant_data"].to_dataset()["given_q"][0].to_pandas())
     rows = given.astype("Int8").mask(given < 0)
     rows.loc[table["item"]] = table[rows.columns].to_numpy()
     rows = rows[(rows != 0).any(axis=1, skipna=False).fillna(value=True)]
@@ -144,16 +146,14 @@ def _by_row(tree: xr.DataTree, name: str) -> pd.DataFrame:
     return pd.DataFrame(keys | cells)
 
 
-def _time_labels(
-    tree: xr.DataTree, index: Int[np.ndarray, " n"]
-) -> pd.api.extensions.ExtensionArray:
-    """Name times, leaving `ALL_TIMES` empty."""
+def _time_labels(tree: xr.DataTree, index: Int[np.ndarray, " n"]) -> Any:
+    """Name times in a pandas array, leaving `ALL_TIMES` empty."""
     times = pd.array(tree["mastery"]["time"].to_numpy().tolist())
     return times.take(index, allow_fill=True)
 
 
 def _profile_labels(tree: xr.DataTree, codes: Int[np.ndarray, " n"]) -> np.ndarray:
-    return np.array(profile_names(tree["mastery"]["attribute"].to_numpy().tolist()))[codes]
+    return np.take(profile_names(tree["mastery"]["attribute"].to_numpy().tolist()), codes)
 
 
 def _shares(tree: xr.DataTree, counts: pd.DataFrame) -> dict[str, "pd.Series[float]"]:

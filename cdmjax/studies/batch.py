@@ -64,7 +64,8 @@ def _draw(population: Population, words: UInt32[jax.Array, "replicates 2"]) -> A
 def _checked(sample: Sample) -> Sample:
     if not isinstance(sample, Sample):
         raise InputError(f"A generator returns a cdmjax.Sample, not {type(sample).__name__}.")
-    sample = Sample(*map(np.asarray, sample[:4]), jax.tree.map(np.asarray, sample.parameters))
+    parameters = {name: np.asarray(values) for name, values in sample.parameters.items()}
+    sample = Sample._make([*map(np.asarray, sample[:4]), parameters])
     times, items, learners = (*sample.responses.shape, 0, 0, 0)[:3]
     attributes = sample.q.shape[-1]
     for name, shape, values in (

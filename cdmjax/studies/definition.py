@@ -90,7 +90,7 @@ def read_study(
     if published is not None and not published.is_file():
         raise top.error("published", "the path of a CSV file")
     kept = {key: value for key, value in values.items() if key not in ("replicates", "published")}
-    code = {"generator": generator} if generator else {}
+    code: dict[str, Callable[..., Any]] = {"generator": generator} if generator else {}
     code |= {f"metric {name}": metric for name, metric in (metrics or {}).items()}
     kept |= {"seed": seed} | (
         {"code": {k: _fingerprint(f) for k, f in code.items()}} if code else {}

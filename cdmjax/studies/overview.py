@@ -3,6 +3,7 @@
 __lazy_modules__ = ["matplotlib.figure"]
 
 import math
+from collections.abc import Hashable
 from pathlib import Path
 
 import numpy as np
@@ -117,7 +118,7 @@ def _titles(comparison: pd.DataFrame) -> dict[tuple[str, str], str]:
     return titles or {("fit", "converged"): "Share converged"}
 
 
-def _entry(key: tuple[str, str], row: dict[str, float] | None) -> str:
+def _entry(key: tuple[str, str], row: dict[Hashable, float] | None) -> str:
     if row is None:
         return ""
     if key[1] in ("unconverged", "replicates") and key[0] == "fit":

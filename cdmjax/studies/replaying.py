@@ -62,6 +62,6 @@ def replay(
     own = prepare_sample(fitted, sample)
     seen = own.data.responses >= 0
     prepared = replace(shared, data=own.data, q=own.q, measured=measured(seen, own.q.cells))
-    settings = {"tie_q": fitted.tie_q, "chains": fitted.chains, "warmup": fitted.warmup}
-    settings |= {"draws": fitted.draws, "condition": cell.labels, "replicate": replicate}
+    settings = {name: getattr(fitted, name) for name in ("tie_q", "chains", "warmup", "draws")}
+    settings |= {"condition": cell.labels, "replicate": replicate}
     return sample, finish(prepared, posterior, batch.engine, time.perf_counter() - began, settings)

@@ -162,7 +162,7 @@ def test_own_generator_and_metric_with_several_fits(tmp_path):
     assert overall["known", "accuracy"] == 1
     assert overall["known", "aar"] > 0.95
     assert "aar" not in overall["one"]
-    with pytest.raises(cdmjax.InputError, match="code.metric k was"):
+    with pytest.raises(cdmjax.InputError, match=r"code\.metric k was"):
         cdmjax.study(definition, tmp_path, generator=generator, metrics={"k": lambda *_: 0})
     sample, fit = cdmjax.replay(tmp_path, 3, only={"fit": "known"}, generator=generator)
     np.testing.assert_array_equal(fit.q()[["A1", "A2"]], sample.q[0])
