@@ -65,7 +65,7 @@ def _threads(workers: int) -> ThreadPoolExecutor:
 
 
 @cache
-def _program(function: Callable[..., Any], mesh: Mesh | None) -> Any:
+def program_of(function: Callable[..., Any], mesh: Mesh | None) -> Any:
     """Compile `function(model, per_chain, *shared)`, for one chain or for all on a mesh."""
     if mesh is None:
         return jax.jit(function, compiler_options=_CPU_OPTIONS)
@@ -147,7 +147,7 @@ class Engine:
         )
 
     def _run(self, function: Callable[..., Any], per_chain: Any, *shared: Any) -> Any:
-        program = _program(function, self.mesh)
+        program = program_of(function, self.mesh)
         if self.mesh is not None:
             per_chain = jax.device_put(per_chain, NamedSharding(self.mesh, _BY_DATA_SET))
             self._compile(function, self._models, per_chain, *shared)
@@ -169,6 +169,6 @@ class Engine:
         if function not in self._compiled:
             began = time.perf_counter()
             with _COMPILING:
-                _program(function, self.mesh).lower(*arguments).compile()
+                program_of(function, self.mesh).lower(*arguments).compile()
             self.compile_seconds += time.perf_counter() - began
             self._compiled.add(function)
