@@ -12,6 +12,7 @@ does not fall as the number of learners grows.
 """
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -35,18 +36,26 @@ The overshoot (Adler's over-relaxation) offsets the drag of the latent variables
 
 
 class Design(NamedTuple):
-    """Covariates, with the products of their pairs, so that every XᵀΩX is one matrix product."""
+    """Covariates, with the products of their pairs, so that every XᵀΩX is one matrix product.
+
+    Padding with zeros to whole tiles makes XLA's small products twice as fast on a CPU.
+    """
 
     matrix: Float[AnyArray, "terms learners"]
-    rows: Float[AnyArray, "learners terms"]
-    products: Float[AnyArray, "learners pairs"]
+    padded: Float[AnyArray, "padded_terms learners"]
+    products: Float[AnyArray, "learners padded_pairs"]
 
     @classmethod
     def of(cls, rows: Float[AnyArray, "learners terms"]) -> "Design":
         """Prepare a matrix with a row for each learner."""
+
+        def fill(columns: AnyArray, tile: int) -> AnyArray:
+            extra = -columns.shape[1] % tile if rows.shape[1] > 1 else 0
+            return rows.__array_namespace__().pad(columns, [(0, 0), (0, extra)])
+
         terms = range(rows.shape[1])
         first, second = zip(*((i, j) for i in terms for j in terms[: i + 1]), strict=True)
-        return cls(rows.T, rows, rows[:, first] * rows[:, second])
+        return cls(rows.T, fill(rows, 8).T, fill(rows[:, first] * rows[:, second], 32))
 
 
 class Normal(NamedTuple):
@@ -67,17 +76,19 @@ def logits(
     coefficients: Float[Array, "*batch terms"], design: Design
 ) -> Float[Array, "*batch learners"]:
     """Give the linear predictors."""
-    return jnp.matmul(coefficients, design.matrix, precision=EXACT)
+    if len(design.matrix) > 8:
+        return jnp.matmul(coefficients, design.matrix, precision=EXACT)
+    terms = (coefficients[..., i, None] * row for i, row in enumerate(design.matrix))
+    return stored(reduce(jnp.add, terms))
 
 
 def _shortfall(z: Float[Array, "*shape"]) -> tuple[Float[Array, "*shape"], ...]:
-    """Give Δ(z), up to a constant, and its slope."""
+    """Give a and b, where Δ(z) is log a + b up to a constant, and the slope of Δ."""
     first, second = (pole + z**2 / 2 for pole in _POLES)
-    decay = jnp.exp(-jnp.abs(z))
+    rising = jax.nn.sigmoid(jnp.abs(z))
     series = first * second
-    value = jnp.log(series / (math.prod(_POLES) * (1 + decay))) - jnp.abs(z) / 2 + _TAIL * z**2 / 2
-    half_tanh = jnp.copysign(1 / (1 + decay) - 0.5, z)
-    return value, z * (_TAIL + (first + second) / series) - half_tanh
+    slope = z * (_TAIL + (first + second) / series) - jnp.copysign(rising - 0.5, z)
+    return series * rising, _TAIL * z**2 / 2 - jnp.abs(z) / 2, slope
 
 
 def _whitener(precision: Float[Array, "*batch terms terms"]) -> Float[Array, "*batch terms terms"]:
@@ -134,7 +145,7 @@ def update(
     # All that is per learner runs as flat loops.
     z, shape = logits(coefficients, design).ravel(), (*coefficients.shape[:-1], -1)
     success, at_risk = (flags.ravel() for flags in stored([x.astype(z.dtype) for x in outcomes]))
-    shortfall, slope = _shortfall(z)
+    factor, rest, slope = _shortfall(z)
     terms = zip(uniform_pair(series_key, z.size), _POLES, strict=True)
     series = _TAIL - sum(jnp.log(u) / (pole + z**2 / 2) for u, pole in terms)
     omega = stored(at_risk * series)
@@ -145,7 +156,7 @@ def update(
     )
 
     def whiten(scores: Array, offset: Array | float = 0.0) -> Array:
-        total = _sums(stored(scores).reshape(shape), design.rows) + offset
+        total = _sums(stored(scores).reshape(shape), design.padded.T)[..., : len(identity)] + offset
         return jnp.sum(whitener * total[..., None, :], axis=-1)
 
     scores = at_risk * (success - 0.5 + slope) - omega * z
@@ -158,8 +169,9 @@ def update(
     # The proposal is reversible for the Gaussian times any linear tilt, so the test sees only
     # how Δ bends between the two points.
     new_z = logits(proposal, design).ravel()
-    new_shortfall, new_slope = _shortfall(new_z)
-    bend = stored(at_risk * (new_shortfall - shortfall - (new_z - z) * slope))
+    new_factor, new_rest, new_slope = _shortfall(new_z)
+    change = jnp.log(new_factor / factor) + (new_rest - rest)
+    bend = stored(at_risk * (change - (new_z - z) * slope))
     bend = bend.reshape(shape).sum(axis=-1)
     turn = whiten(at_risk * (new_slope - slope))
     back = (1 - h) * step + h * gradient + h * turn / 2

@@ -90,7 +90,7 @@ def test_a_dropped_metropolis_test_is_caught():
 
 
 def test_the_bare_series_is_caught():
-    with planted(logistic, "_shortfall", lambda _: lambda z: (0 * z, 0 * z)):
+    with planted(logistic, "_shortfall", lambda _: lambda z: (1 + 0 * z, 0 * z, 0 * z)):
         check_posterior(CASES["large logits"])
 
 
