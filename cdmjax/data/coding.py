@@ -19,6 +19,10 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _NUMBER_LIKE = re.compile(r"[-+(<>$€£¥\s]*\d[\d\s.,']*[-%)$€£\s]*")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FEW_LEVELS = 4
+_MISSING_CODES = [
+    -9,
+    *(sign * (10**n - k) for sign in (1, -1) for n in range(2, 7) for k in (1, 2)),
+]
 
 
 def choose_coding(
@@ -31,6 +35,7 @@ def choose_coding(
         values = _numbers(table, column)
         if values.min() == values.max():
             return None
+        _check_missing_codes(table, column, values)
         if np.isin(values, (0, 1)).all():
             return {"kind": "binary"}
         return {"kind": "continuous", "mean": float(values.mean()), "sd": float(values.std(ddof=1))}
@@ -106,6 +111,21 @@ def _numbers(table: Table, column: Column) -> Float64[np.ndarray, " rows"]:
     )
     _check_decimal_mark(table, column)
     return values
+
+
+def _check_missing_codes(
+    table: Table, column: Column, values: Float64[np.ndarray, " rows"]
+) -> None:
+    """Refuse a code such as -99 that lies further from the other values than they spread."""
+    coded = np.isin(values, _MISSING_CODES)
+    others = values[~coded]
+    if len(others) > 1 and (spread := np.ptp(others)):
+        table.refuse(
+            column,
+            coded & ((values < others.min() - spread) | (values > others.max() + spread)),
+            "{} lies so far from the other values that it looks like a code for missing. Fill it "
+            "in, or remove the learner or the column. If it is a true value, rescale the column.",
+        )
 
 
 def _check_decimal_mark(table: Table, column: Column) -> None:

@@ -11,7 +11,7 @@ from cdmjax.data.covariates import read_covariates
 from cdmjax.data.matching import Roster
 from cdmjax.data.sources import Source, load_table
 from cdmjax.data.table import Column, Table
-from cdmjax.data.times import order_times, time_column
+from cdmjax.data.times import order_times, refuse_times_in_names, time_column
 from cdmjax.errors import InputError
 
 MAX_CELLS = 2_000_000_000  # below 2**31, so an int32 indexes every cell
@@ -54,6 +54,8 @@ def read(
         raise _no_column(table, "item")
     _check_size(table, len(items), len(learner.labels))
     time = time_column(table)
+    if time is None:
+        refuse_times_in_names(table, items)
     ordered_times, time_index = order_times(table, time, times)
 
     cells = np.full((len(ordered_times), len(items), len(learner.labels)), MISSING, np.int8)

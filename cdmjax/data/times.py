@@ -22,6 +22,8 @@ _PHASES = {
     **dict.fromkeys(("followup", "delayed", "delayedpost", "retention"), 3),
 }
 _PHASE = re.compile(r"([a-z]+?)(?:test)?(\d{0,9})")
+_TIME_WORD = rf"(?:(?:{'|'.join(_PHASES)})(?:test)?|(?:t|w|time|wave)_?\d+)"
+_TIME_IN_NAME = re.compile(rf"^{_TIME_WORD}[\W_]+|^(?:pre|post)(?:test)?|[\W_]+{_TIME_WORD}$")
 _NUMBERED = re.compile(r"(\D*)(\d{1,18})(?:st|nd|rd|th)?(\D*)")
 _DATE_FORMATS = [
     " ".join(fields).format(month=month, year=year) + clock
@@ -32,6 +34,22 @@ _DATE_FORMATS = [
         ("", " %H %M", " %H %M %S", " %I %M %p", " %I %M %S %p"),
     )
 ] + ["%Y %m", "%m %Y", "%b %Y", "%B %Y"]
+
+
+def refuse_times_in_names(table: Table, items: Sequence[str]) -> None:
+    """Refuse items such as pre_q1 and post_q1, which would otherwise pass for one longer test."""
+    names_of: dict[str, list[str]] = {}
+    for name in items:
+        stem, found = _TIME_IN_NAME.subn("", name.casefold(), count=1)
+        if found and stem:
+            names_of.setdefault(stem, []).append(name)
+    repeated = [names for names in names_of.values() if len(names) > 1]
+    if len(repeated) > 1:
+        raise table.error(
+            f"{spelling.listing(repeated[0])} look like one item at several times. Give each time "
+            "its own rows, and name it in a column 'time'. If they do belong to one sitting, add "
+            "a column 'time' with one value."
+        )
 
 
 def time_column(table: Table) -> Column | None:

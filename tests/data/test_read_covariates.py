@@ -127,3 +127,13 @@ def test_at_most_a_hundred_terms() -> None:
     assert len(read(RESPONSES, wide.iloc[:, :99]).covariates.terms) == 100
     with pytest.raises(InputError, match="limit of 100"):
         read(RESPONSES, wide)
+
+
+@pytest.mark.parametrize("values", [[2.5, 0, -99, 4, 1], [0, 1, -9, 1, 0], [7, 8, 999, 9, 999]])
+def test_a_code_for_missing_is_not_taken_for_a_number(values: list[float]) -> None:
+    with pytest.raises(InputError, match=r"9(\.0)?'? lies so far from the other values"):
+        coded(values)
+
+
+def test_99_among_percentages_is_a_number() -> None:
+    assert coded([40, 55, 99, 80, 61]).coding["x"]["mean"] == 67

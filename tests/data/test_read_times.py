@@ -74,3 +74,19 @@ def test_an_ordered_categorical_gives_the_order() -> None:
 def test_the_option_lists_each_time_once(given: str, message: str) -> None:
     with pytest.raises(InputError, match=message):
         read(answers_at(["a", "b"]), times=list(given))
+
+
+@pytest.mark.parametrize(
+    "names", ["pre_a pre_b post_a post_b", "a.T1 b.T1 a.T2 b.T2", "Pre1 Pre2 Post1 Post2"]
+)
+def test_times_in_the_names_of_items_do_not_pass_for_one_sitting(names: str) -> None:
+    frame = pd.DataFrame({"learner": ["x", "y"]} | {name: [0, 1] for name in names.split()})
+    with pytest.raises(InputError, match="look like one item at several times"):
+        read(frame)
+    assert read(frame.assign(time=1)).items == tuple(names.split())
+
+
+def test_items_that_only_resemble_times_are_items() -> None:
+    names = ["T1", "T2", "w1_a", "w2_b", "prefix", "postage"]
+    frame = pd.DataFrame({"learner": ["x", "y"]} | {name: [0, 1] for name in names})
+    assert read(frame).items == tuple(names)
