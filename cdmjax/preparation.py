@@ -8,7 +8,7 @@ from jaxtyping import Bool, Int
 
 from cdmjax.data.containers import MISSING, Data, QMatrix
 from cdmjax.errors import InputError
-from cdmjax.models.assemble import Specification, assemble, measured
+from cdmjax.models.assemble import Specification, assemble
 from cdmjax.models.model import Model
 from cdmjax.models.q_pattern import ITEMS_AN_ATTRIBUTE, NoValidQError, QCells
 from cdmjax.models.size import Size, working_bytes
@@ -29,7 +29,6 @@ class Prepared:
     model: Model
     slots: Int[np.ndarray, "times slots"]
     """The item in each of the model's slots."""
-    measured: Bool[np.ndarray, "times attributes learners"]
     notes: tuple[str, ...]
 
 
@@ -88,7 +87,7 @@ def prepare(
             "Leave more cells blank, or fill them all in."
         ) from None
     notes = (*data.notes, *q.notes, *_waived(data, q, cells, model))
-    return Prepared(data, q, specification, model, slots, measured(answers >= 0, cells), notes)
+    return Prepared(data, q, specification, model, slots, notes)
 
 
 def _when(data: Data, cells: QCells, time: int) -> str:

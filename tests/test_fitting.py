@@ -98,7 +98,7 @@ def test_a_run_cut_short_says_so(data):
     short = cdmjax.fit(data, attributes=2, max_sweeps=20, chains=1)
     assert not short.converged
     assert "Not converged" in repr(short)
-    assert "--max-sweeps" in repr(short)
+    assert "--max-sweeps to 3000 or more" in repr(short)
 
 
 def test_given_cells_pin_the_names_and_stay_as_given(data):
@@ -185,3 +185,31 @@ def test_one_item_and_one_attribute_at_one_time():
     assert result.coefficients().empty
     assert result.transitions().empty
     assert result.q()["item"].tolist() == ["only", "unasked"]
+
+
+def test_an_attribute_that_an_estimated_q_leaves_unmeasured_is_flagged():
+    answers = classroom()[1]["responses"].query("time == 1")
+    again = answers.query("item in (1, 4, 7)").assign(time=2)  # these need only the first attribute
+    result = cdmjax.fit(
+        cdmjax.read(pd.concat([answers, again])), attributes=2, loss="none", tie_q=True, **SHORT
+    )
+    assert "No item measures 'A2' at time 2" in repr(result)
+    assert result.coefficients()["measured"].tolist() == [True, True, True, False]
+
+
+def test_every_chain_finds_the_better_mode_of_a_q_that_does_not_suit():
+    rng = np.random.default_rng(0)
+    held = (rng.random((300, 2)) < 0.5).repeat(4, axis=1)
+    slips = rng.random(held.shape) < np.repeat([0.1, 0.2], 4)
+    answers = pd.DataFrame(held ^ slips).add_prefix("q").assign(learner=range(300))
+    q = pd.DataFrame({"item": answers.columns[:8], "skill": 1})
+    result = cdmjax.fit(cdmjax.read(answers), q=q, chains=12, **SHORT)
+    # One attribute can follow either half of the test, and the first half is the sharper.
+    guess = result.posterior["posterior"]["guess"].mean("draw").to_numpy()[:, 0]
+    assert (guess[:, :4] < 0.2).all()
+
+
+def test_one_chain_does_not_claim_agreement(data):
+    result = cdmjax.fit(data, attributes=2, chains=1)
+    assert result.converged
+    assert "One chain cannot show" in repr(result)

@@ -104,8 +104,9 @@ def fit(
     result.save(out, overwrite=overwrite)
     summary = result.summary
     seconds = sum(summary["seconds"].values())
+    order = f" ({', '.join(map(str, data.times))})" if len(data.times) > 1 else ""
     print(
-        f"Learners: {len(data.learners)}. Times: {', '.join(map(str, data.times))}. "
+        f"Learners: {len(data.learners)}. Times: {len(data.times)}{order}. "
         f"Items: {len(data.items)}. Structure: {summary['settings']['structure']}.\n{result}\n"
         f"Wrote {out} after {summary['sweeps']:,} sweeps in {seconds:.1f} s."
     )

@@ -43,7 +43,8 @@ def dynamic(
         raise InputError(f"At most {MAX_LEARNERS:,} learners can be simulated.")
     enable_cache()
     with new_folder(out, FILES, overwrite=overwrite) as folder:
-        words = np.random.SeedSequence(seed).generate_state(2)
+        # A child of the seed, so that a fit with the same seed shares no stream with its data.
+        words = np.random.SeedSequence(seed).spawn(1)[0].generate_state(2)
         key = jax.random.wrap_key_data(jax.device_put(words))
         write(Population.of_paper(learners, int(items), density).draw(key), folder)
     print(f"Wrote {', '.join(FILES)} to {out}.")

@@ -16,6 +16,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding
+from jaxtyping import Bool
 
 from cdmjax.inference.block import (
     CAPACITY,
@@ -27,6 +28,7 @@ from cdmjax.inference.block import (
     run_block,
     start_chain,
 )
+from cdmjax.kernels.profiles import AnyArray
 from cdmjax.models.model import Model
 from cdmjax.models.size import sweep_work
 
@@ -57,6 +59,17 @@ def select[T](tree: T, index: Any) -> T:
     """Index every array of a pytree."""
     part: T = jax.tree.map(lambda leaf: leaf[index], tree)
     return part
+
+
+def where[T](chosen: Bool[np.ndarray, "..."], new: T, old: T) -> T:
+    """Choose between two pytrees along their leading axes."""
+
+    def pick(new: AnyArray, old: AnyArray) -> AnyArray:
+        mask = chosen.reshape(*chosen.shape, *[1] * (new.ndim - chosen.ndim))
+        return new.__array_namespace__().where(mask, new, old)
+
+    picked: T = new if chosen.all() else jax.tree.map(pick, new, old)
+    return picked
 
 
 @cache

@@ -35,8 +35,22 @@ def match(
 ) -> Int[np.ndarray, "*batch attributes"]:
     """Give each row its own allowed column, with the greatest total affinity."""
     cost = np.where(allowed, -affinity, np.inf)
-    columns = [linear_sum_assignment(one)[1] for one in cost.reshape(-1, *cost.shape[-2:])]
-    return np.array(columns, np.int32).reshape(cost.shape[:-1])
+    columns: Order = cost.argmin(axis=-1).astype(np.int32)
+    contested = (np.sort(columns) != np.arange(cost.shape[-1])).any(axis=-1)
+    for index in map(tuple, np.argwhere(contested)):
+        columns[index] = linear_sum_assignment(cost[index])[1]
+    return columns
+
+
+def nearest_mean(
+    rows: Int[AnyArray, "data_sets draws rows"], twins: Bool[np.ndarray, "attributes attributes"]
+) -> Int[np.ndarray, "data_sets draws attributes"]:
+    """Name each draw's columns of Q after the nearest columns of the mean Q. A tie moves none."""
+    xp, names = rows.__array_namespace__(), range(len(twins))
+    mean = xp.stack([(rows >> k & 1).mean(axis=1, dtype=np.float32) for k in names], axis=-1)
+    columns = ((rows >> k & 1).astype(np.float32) for k in names)
+    affinity = np.stack([column @ (mean - 0.5) for column in columns], axis=-1)
+    return match(affinity + 1e-3 * np.eye(len(twins)), twins)
 
 
 def link_times(mastery: Mastery, twins: Twins) -> Order:

@@ -1,15 +1,16 @@
 """A stretch of sampling: blocks joined, with running sums for all that is per learner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from cdmjax.inference import labels
 from cdmjax.inference.block import Chain, Plan
 from cdmjax.inference.engine import Engine
+from cdmjax.inference.tally import Tally
 from cdmjax.kernels import q_rows
 from cdmjax.kernels.profiles import AnyArray, take
 from cdmjax.models.model import Model, Parameters
@@ -30,13 +31,7 @@ def join[T](trees: Sequence[T]) -> T:
     return joined
 
 
-def run(
-    engine: Engine,
-    chains: Chain,
-    plan: Plan,
-    on_snapshots: Callable[[Int[AnyArray, "data_sets chains n times learners"]], None]
-    | None = None,
-) -> tuple[Chain, Run]:
+def run(engine: Engine, chains: Chain, plan: Plan, tally: Tally | None = None) -> tuple[Chain, Run]:
     """Carry out a plan of any length."""
     draws, mastered = [], 0
     size = engine.draws_per_block(plan.thin)
@@ -44,14 +39,16 @@ def run(
         chains, block = engine.block(chains, plan._replace(draws=min(size, plan.draws - done)))
         draws.append((block.parameters, block.log_likelihood))
         mastered = mastered + block.mastered
-        if on_snapshots:
-            on_snapshots(block.snapshots)
+        if tally:
+            tally.add(block.snapshots)
     xp = block.mastered.__array_namespace__()
     return chains, Run(*join(draws), xp.astype(mastered, xp.float32) / (plan.draws * plan.thin))
 
 
-def relabel(model: Model, draws: Run, order: labels.Order) -> Run:
-    """Rename the attributes of each chain by its own order."""
+def relabel(model: Model, draws: Run, order: labels.Order, tally: Tally | None = None) -> Run:
+    """Rename the attributes of each chain by its own order, also in the run's tally."""
+    if tally:
+        tally.relabel(order)
     return Run(
         model.relabel(draws.parameters, order[:, :, None]),
         draws.log_likelihood,

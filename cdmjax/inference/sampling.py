@@ -8,9 +8,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from cdmjax.inference import labels, runs, warmup
+from cdmjax.inference import labels, runs, switching, warmup
 from cdmjax.inference.block import Chain, Plan
 from cdmjax.inference.convergence import Convergence, judge, modal_rows
+from cdmjax.inference.diagnostics import MIN_ESS
 from cdmjax.inference.engine import Engine, select
 from cdmjax.inference.runs import Run
 from cdmjax.inference.tally import Moves, Tally
@@ -68,36 +69,44 @@ def sample(engine: Engine, schedule: Schedule, report: Report = lambda *_: None)
     while True:
         report(stage, draws * thin)
         tally = Tally(schedule.chains, len(model.responses.right), model.attributes)
-        chains, latest = runs.run(engine, chains, Plan(draws, thin), tally.add)
+        chains, latest = runs.run(engine, chains, Plan(draws, thin), tally)
         latest = jax.device_get(latest)
-        order = _common_names(model, latest)
-        latest = runs.relabel(model, latest, order)
-        chains = chains._replace(parameters=model.relabel(chains.parameters, order))
+        latest = runs.relabel(model, latest, runs.align_chains(model, latest), tally)
         run = latest if earlier is None else _extend(earlier, latest, model)
+        run, switched = switching.name_draws(model, run)
+        if model.measurement.estimates_q:
+            run = runs.relabel(model, run, _numbering(model, run), tally)
         began = time.perf_counter()
         convergence = judge(model, run)
         diagnosing += time.perf_counter() - began
-        # Rounds of 1, 2, ..., 2·thin sum to 4·thin − 1.
-        if schedule.draws or convergence.converged[0] or draws * (4 * thin - 1) > cap:
+        if schedule.draws or convergence.converged[0] or next_cap(thin) > cap:
+            break
+        rhat, ess = convergence.max_rhat[0], convergence.min_ess[0]
+        # ESS grows with the sweeps at best, so chains that cannot get halfway by the cap are stuck.
+        hopeless = next_cap(thin) > _CAP_SWEEPS[0] and ess * cap / next_cap(thin // 2) < MIN_ESS / 2
+        if hopeless and not schedule.max_sweeps:
             break
         thin, earlier = 2 * thin, latest
-        rhat, ess = convergence.max_rhat[0], convergence.min_ess[0]
         stage = f"Sampling longer (R-hat {rhat:.3f}, ESS {ess:.0f})"
+    report("Summarising", None)
+    run = switching.recount(engine, chains, run, switched, tally)
     log_likelihood = log_likelihood_at_estimate(engine, run, convergence)
-    moves = tally.moves(order[0, :, 0])
-    return Posterior(run, moves, convergence, thin, log_likelihood, diagnosing)
+    return Posterior(run, tally.moves(), convergence, thin, log_likelihood, diagnosing)
 
 
-def _common_names(model: Model, run: Run) -> labels.Order:
-    """Align the chains, and number twins by the first item that needs each one alone."""
-    order = runs.align_chains(model, run)
-    if not model.measurement.estimates_q:
-        return order
-    rows = modal_rows(model.relabel(run.parameters, order[:, :, None]).items.rows).ravel()
+def next_cap(thin: int) -> int:
+    """Give the least `max_sweeps` that allows another round: 1 + 2 + ... + 2·thin rounds' worth."""
+    return ROUND_DRAWS * (4 * thin - 1)
+
+
+def _numbering(model: Model, run: Run) -> labels.Order:
+    """Number twins by the first item that needs each one alone."""
+    rows = modal_rows(run.parameters.items.rows).ravel()
     alone = rows == 2 ** np.arange(model.attributes)[:, None]
     rank = np.where(alone.any(axis=1), alone.argmax(axis=1), len(rows)).argsort().argsort()
     twins = q_rows.twins(model.measurement.pattern).all(axis=0)
-    return order[..., labels.match(np.outer(np.arange(model.attributes), rank), twins)]
+    order = labels.match(np.outer(np.arange(model.attributes), rank), twins)
+    return np.broadcast_to(order, run.mastery.shape[:-1])
 
 
 def _extend(earlier: Run, latest: Run, model: Model) -> Run:

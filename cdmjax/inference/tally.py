@@ -1,5 +1,6 @@
 """Count the learners who move between each pair of profiles, in memory that draws do not grow."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ class Tally:
 
     def __init__(self, chains: int, times: int, attributes: int) -> None:
         self._shape = (chains, times, 2**attributes, 2**attributes)
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget all counts."""
         self._cells = np.empty(0, np.int64)
         self._counts = np.empty(0)
         self._snapshots = 0
@@ -35,11 +40,15 @@ class Tally:
             self._merge(*np.unique(cells, return_counts=True))
             self._snapshots += len(paths)
 
-    def moves(self, order: Int[np.ndarray, "chains attributes"]) -> Moves:
-        """Pool the chains, with each one's attributes renamed by its `order`."""
+    def relabel(self, order: Int[np.ndarray, "1 chains times attributes"]) -> None:
+        """Rename each chain's attributes, by an order that is the same at all times."""
         chain, time, *profiles = np.unravel_index(self._cells, self._shape)
-        before, after = (permute(codes[:, None], order[chain])[:, 0] for codes in profiles)
-        pooled = np.ravel_multi_index((time, before, after), self._shape[1:])
+        before, after = (permute(codes[:, None], order[0, chain, 0])[:, 0] for codes in profiles)
+        self._cells = np.ravel_multi_index((chain, time, before, after), self._shape)
+
+    def moves(self) -> Moves:
+        """Pool the chains."""
+        pooled = self._cells % math.prod(self._shape[1:])
         cells, index = np.unique(pooled, return_inverse=True)
         learners = np.bincount(index, self._counts) / self._snapshots
         time, before, after = np.unravel_index(cells, self._shape[1:])

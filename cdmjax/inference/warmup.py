@@ -8,13 +8,12 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt32
+from jaxtyping import Float, Int, UInt32
 
 from cdmjax.inference import labels
 from cdmjax.inference.block import Chain, Plan, Start
-from cdmjax.inference.engine import Engine
+from cdmjax.inference.engine import Engine, where
 from cdmjax.inference.runs import run
 from cdmjax.kernels import q_rows
 from cdmjax.kernels.profiles import AnyArray, permute
@@ -25,6 +24,9 @@ TRIAL_SWEEPS = 40
 
 _CLEAR_GAIN = 6.0
 """A difference in log-likelihood that Monte Carlo noise in a trial's score does not explain."""
+
+_CLEAR_GAIN_A_LEARNER = 0.002
+"""In large samples, so little shows only that a trial has not yet reached the top of its mode."""
 
 _INEXACT_SWEEPS = 25
 
@@ -37,6 +39,8 @@ class _Best(NamedTuple):
     rows: Rows
     score: Float[np.ndarray, "data_sets chains #times"]
     mastery: Float[AnyArray, "data_sets chains times attributes learners"]
+    chains: Chain | None
+    """Where the trial ended, unless each time has its own best."""
 
 
 def chain_keys(seed: np.random.SeedSequence, chains: int) -> UInt32[np.ndarray, "chains 2"]:
@@ -45,24 +49,22 @@ def chain_keys(seed: np.random.SeedSequence, chains: int) -> UInt32[np.ndarray, 
 
 
 def search(engine: Engine, keys: Keys) -> tuple[Chain, Int[np.ndarray, " data_sets"]]:
-    """Start chains, from the best of many short trials where Q is unknown.
+    """Start each chain from the best of many short trials. Even a given Q can leave several modes.
 
     The second result is the number of sweeps that each chain of a data set spent on them.
     """
     model = engine.model
     rows = engine.valid_rows[:, None].repeat(keys.shape[1], axis=1)
-    trials = np.zeros(len(keys), int)
-    if model.measurement.estimates_q:
-        # First each time by itself: a good Q for one need not wait for luck in all the others.
-        phase = Phase(linked=not model.labels_may_switch, exact=False)
-        best, trials = _climb(engine, keys, rows, phase, _free_redraws(model.attributes))
-        if model.labels_may_switch:
-            order = labels.link_times(best.mastery, q_rows.twins(model.measurement.pattern))
-            linked = permute(best.rows, order), Phase(exact=False), _linked_redraws(rows.shape[2])
-            best, more = _climb(engine, keys, *linked)
-            trials += more
-        rows = best.rows
-    return engine.start(_starts(keys, 0, rows, 0)), trials * TRIAL_SWEEPS
+    # First each time by itself: a good Q for one need not wait for luck in all the others.
+    phase = Phase(linked=not model.labels_may_switch, exact=False)
+    best, trials = _climb(engine, keys, rows, phase, _free_redraws(model.attributes))
+    if model.labels_may_switch:
+        order = labels.link_times(best.mastery, q_rows.twins(model.measurement.pattern))
+        linked = permute(best.rows, order), Phase(exact=False), _linked_redraws(rows.shape[2])
+        best, more = _climb(engine, keys, *linked)
+        trials += more
+    assert best.chains is not None
+    return best.chains, trials * TRIAL_SWEEPS
 
 
 def settle(engine: Engine, chains: Chain, sweeps: Int[np.ndarray, " data_sets"] | int) -> Chain:
@@ -73,20 +75,9 @@ def settle(engine: Engine, chains: Chain, sweeps: Int[np.ndarray, " data_sets"] 
         stop = min(wanted[wanted > done].min(), np.inf if exact else _INEXACT_SWEEPS)
         length = int(min(stop - done, engine.draws_per_block(1)))
         moved, _ = engine.block(chains, Plan(1, length, Phase(exact=exact)))
-        chains = _where(wanted > done, moved, chains)
+        chains = where(wanted > done, moved, chains)
         done += length
     return chains
-
-
-def _where[T](chosen: Bool[np.ndarray, "..."], new: T, old: T) -> T:
-    """Choose between two pytrees along their leading axes."""
-
-    def pick(new: AnyArray, old: AnyArray) -> AnyArray:
-        mask = chosen.reshape(*chosen.shape, *[1] * (new.ndim - chosen.ndim))
-        return new.__array_namespace__().where(mask, new, old)
-
-    picked: T = new if chosen.all() else jax.tree.map(pick, new, old)
-    return picked
 
 
 def _starts(keys: Keys, attempt: int, rows: Rows, redraw: Redraw) -> Start:
@@ -120,18 +111,21 @@ def _climb(
         chains, draws = run(engine, chains, Plan(TRIAL_SWEEPS, 1, phase))
         score = np.asarray(draws.log_likelihood)[:, :, TRIAL_SWEEPS // 2 :].mean(2, dtype=float)
         score = score.sum(axis=-1, keepdims=True) if phase.linked else score
-        return _Best(np.asarray(chains.parameters.items.rows), score, draws.mastery)
+        rows = np.asarray(chains.parameters.items.rows)
+        return _Best(rows, score, draws.mastery, chains if phase.linked else None)
 
-    patience = 2 * engine.model.attributes + 2
+    patience = 2 * max(engine.model.attributes, 2) + 2
+    clear = max(_CLEAR_GAIN, _CLEAR_GAIN_A_LEARNER * engine.model.size.learners)
     best, active = trial(rows), np.ones(len(keys), bool)
     trials, last_gain = np.ones((2, len(keys)), int)
     while active.any():
         found = trial(best.rows)
         trials += active
-        gained = (found.score > best.score + _CLEAR_GAIN).any(axis=(1, 2))
+        gained = (found.score > best.score + clear).any(axis=(1, 2))
         last_gain = np.where(gained, trials, last_gain)
-        best = _where((found.score > best.score) & active[:, None, None], found, best)
-        apart = (np.ptp(best.score, axis=1) > _CLEAR_GAIN).any(axis=-1)
+        better = (found.score > best.score) & active[:, None, None]
+        best = where(better[..., 0] if phase.linked else better, found, best)
+        apart = (np.ptp(best.score, axis=1) > clear).any(axis=-1)
         active &= trials - last_gain < patience * np.where(apart, 3, 1)
         active &= trials < 10 * patience
     return best, trials

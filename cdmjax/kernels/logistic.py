@@ -79,7 +79,7 @@ def logits(
     if len(design.matrix) > 8:
         return jnp.matmul(coefficients, design.matrix, precision=EXACT)
     terms = (coefficients[..., i, None] * row for i, row in enumerate(design.matrix))
-    return stored(reduce(jnp.add, terms))
+    return stored(jnp.asarray(reduce(jnp.add, terms)))
 
 
 def _shortfall(z: Float[Array, "*shape"]) -> tuple[Float[Array, "*shape"], ...]:

@@ -10,9 +10,10 @@ from scipy.special import xlogy
 
 from cdmjax.inference.convergence import MAX_Q_GAP
 from cdmjax.inference.diagnostics import MAX_RHAT, MIN_ESS
-from cdmjax.inference.sampling import Posterior
+from cdmjax.inference.sampling import Posterior, next_cap
 from cdmjax.kernels import q_rows
 from cdmjax.kernels.profiles import unpack
+from cdmjax.models.model import Model
 from cdmjax.preparation import Prepared
 
 _CLEAR_LINK = 5.0
@@ -21,15 +22,23 @@ _CLEAR_LINK = 5.0
 _APART = 10.0
 """Chains whose mean log-likelihoods differ by more than this sit in different modes."""
 
+_Q_APART = 0.9
+"""So do chains that differ by more than this in the probability of a row of Q."""
 
-def verdict(prepared: Prepared, posterior: Posterior, tree: xr.DataTree) -> str:
+
+def verdict(
+    prepared: Prepared, posterior: Posterior, tree: xr.DataTree, *, fixed_length: bool
+) -> str:
     """Say whether the fit can be trusted and, if not, why and what to do."""
     convergence, estimated = posterior.convergence, prepared.model.measurement.estimates_q
     rhat, ess = convergence.max_rhat[0], convergence.min_ess[0]
     if convergence.converged[0]:
+        agreement = " The chains agree on Q." if estimated else ""
+        if len(posterior.run.mastery[0]) == 1:
+            agreement = " One chain cannot show whether it missed a better solution: run several."
         return (
             f"Converged: R-hat is at most {rhat:.4f}, and the effective sample size is at least "
-            f"{ess:.0f}." + (" The chains agree on Q." if estimated else "")
+            f"{ess:.0f}.{agreement}"
         )
     reasons = []
     if not rhat < MAX_RHAT:
@@ -40,19 +49,25 @@ def verdict(prepared: Prepared, posterior: Posterior, tree: xr.DataTree) -> str:
     if disputed := int((convergence.q_gap > MAX_Q_GAP).sum()):
         reasons.append(f"the chains disagree on {disputed} of {tree['q'].sizes['row']} rows of Q")
     spread = np.ptp(posterior.run.log_likelihood[0].sum(axis=-1).mean(axis=-1))
-    advice = "Run longer: raise --max-sweeps, or --draws if you set it."
-    if spread > _APART or disputed:
+    advice = "Run longer: ask for more draws."
+    if not fixed_length:
+        advice = f"Run longer: set --max-sweeps to {next_cap(posterior.thin)} or more."
+    if spread > _APART or convergence.q_gap.max() > _Q_APART:
         advice = (
             f"The chains have found different solutions, up to {spread:.0f} apart in "
-            "log-likelihood, and the tables average over them. A longer run may not help"
-            + (": give some cells of Q, tie Q, or ask for fewer attributes." if estimated else ".")
+            "log-likelihood, and the tables average over them. A longer run may not help: "
+            f"{_remedy(prepared.model)}."
         )
     return f"Not converged, so do not rely on these estimates: {'; '.join(reasons)}. {advice}"
 
 
 def notes(prepared: Prepared, posterior: Posterior, tree: xr.DataTree) -> list[str]:
     """List what limits the reading of a fit, converged or not."""
-    return [*_unmeasured(prepared), *_flat_items(tree), *_uncertain_links(prepared, posterior)]
+    return [
+        *_unmeasured(prepared, tree),
+        *_flat_items(tree),
+        *_uncertain_links(prepared, posterior),
+    ]
 
 
 def distinct_share(prepared: Prepared, posterior: Posterior) -> float | None:
@@ -71,6 +86,15 @@ def distinct_share(prepared: Prepared, posterior: Posterior) -> float | None:
     return float(distinct.mean())
 
 
+def _remedy(model: Model) -> str:
+    if model.attributes == 1:
+        return "the items may measure more than one attribute"
+    if not model.measurement.estimates_q:
+        return "Q may not suit the data, so check it, or blank its doubtful cells"
+    tie = "tie Q, " if model.labels_may_switch else ""
+    return f"give some cells of Q, {tie}or ask for fewer attributes"
+
+
 def _listing(names: Sequence[object], limit: int = 8) -> str:
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(map(str, names[:limit])) + rest
@@ -85,11 +109,10 @@ def _where(values: xr.DataTree, worst: float) -> str:
     return " for the log-likelihood"
 
 
-def _unmeasured(prepared: Prepared) -> Iterator[str]:
-    for name, measured in zip(prepared.q.attributes, prepared.measured.any(axis=2).T, strict=True):
-        if times := [
-            time for time, on in zip(prepared.data.times, measured, strict=True) if not on
-        ]:
+def _unmeasured(prepared: Prepared, tree: xr.DataTree) -> Iterator[str]:
+    measured = tree["mastery"]["measured"].to_numpy().any(axis=0)
+    for name, missed in zip(prepared.q.attributes, ~measured.T, strict=True):
+        if times := list(itertools.compress(prepared.data.times, missed)):
             yield (
                 f"No item measures '{name}' at time {_listing(times)}. Its mastery there, and its "
                 "start, gain and loss next to it, rest on the model and the priors, so they are "

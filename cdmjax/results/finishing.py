@@ -29,7 +29,9 @@ def finish(
     convergence = posterior.convergence
     summary = {
         "converged": bool(convergence.converged[0]),
-        "verdict": findings.verdict(prepared, posterior, tree),
+        "verdict": findings.verdict(
+            prepared, posterior, tree, fixed_length=bool(settings["draws"])
+        ),
         "notes": [*notes, *prepared.notes, *findings.notes(prepared, posterior, tree)],
         "max_rhat": float(convergence.max_rhat[0]),
         "min_ess": float(convergence.min_ess[0]),

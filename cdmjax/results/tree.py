@@ -9,6 +9,7 @@ from jaxtyping import Bool, Int
 from cdmjax.inference.convergence import named_draws
 from cdmjax.inference.sampling import Posterior
 from cdmjax.kernels.profiles import unpack
+from cdmjax.models.assemble import measured
 from cdmjax.preparation import Prepared
 from cdmjax.results.tables import ALL_TIMES, profile_names
 
@@ -51,13 +52,21 @@ def label(prepared: Prepared, posterior: Posterior) -> dict[str, xr.Dataset]:
         "ess": ess,
         "mastery": dataset(
             probability=(by_learner, run.mastery[0].mean(axis=0).transpose(2, 0, 1)),
-            measured=(by_learner, prepared.measured.transpose(2, 0, 1)),
+            measured=(by_learner, _measured(prepared, posterior).transpose(2, 0, 1)),
         ),
         "moves": xr.Dataset(
             {key: ("move", part) for key, part in posterior.moves._asdict().items()}
         ),
         "q": _q(prepared, posterior).assign_coords(attribute=names["attribute"]),
     }
+
+
+def _measured(
+    prepared: Prepared, posterior: Posterior
+) -> Bool[np.ndarray, "times attributes learners"]:
+    """Mark where a learner answered an item whose most probable row needs the attribute."""
+    seen = prepared.data.responses[np.arange(len(prepared.slots))[:, None], prepared.slots] >= 0
+    return measured(seen, unpack(posterior.convergence.modal_rows[0], prepared.model.attributes).mT)
 
 
 def _parameters(

@@ -1,6 +1,6 @@
 """Simulate, fit and summarise a batch of one cell's replicates, on the device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,12 +12,13 @@ from jaxtyping import UInt32
 
 from cdmjax.data.containers import Covariates, Data, QMatrix
 from cdmjax.errors import InputError
-from cdmjax.inference import labels, runs, warmup
+from cdmjax.inference import labels, runs, switching, warmup
 from cdmjax.inference.block import Plan
 from cdmjax.inference.convergence import Convergence, judge, named_draws
 from cdmjax.inference.engine import Engine, stack
+from cdmjax.inference.tally import Tally
 from cdmjax.kernels import logistic, q_rows
-from cdmjax.kernels.profiles import pack, take, unpack
+from cdmjax.kernels.profiles import pack, unpack
 from cdmjax.kernels.responses import Responses
 from cdmjax.models.model import Model
 from cdmjax.preparation import Prepared, blank_q, choose_structure, prepare
@@ -36,8 +37,6 @@ class Batch(NamedTuple):
     samples: Sample
     engine: Engine
     run: runs.Run
-    order: labels.Order
-    """How each chain's attributes were renamed."""
     convergence: Convergence
 
 
@@ -151,7 +150,7 @@ def fit_batch(
     model: Model,
     replicates: Sequence[int],
     devices: Sequence[Any] | None = None,
-    on_snapshots: Callable[[Any], None] | None = None,
+    tally: Tally | None = None,
 ) -> Batch:
     """Fit replicates from cold starts. The truth is first used to name the finished draws."""
     fitted, samples = cell.fitted, simulate(cell, replicates)
@@ -163,17 +162,16 @@ def fit_batch(
     chains, searched = warmup.search(engine, keys)
     settling = np.maximum(fitted.warmup - searched, int(_LEAST_SETTLING * fitted.warmup))
     chains = warmup.settle(engine, chains, settling)
-    _, run = runs.run(engine, chains, Plan(fitted.draws, fitted.thin), on_snapshots)
+    chains, run = runs.run(engine, chains, Plan(fitted.draws, fitted.thin), tally)
+    run = runs.relabel(model, run, runs.align_chains(model, run), tally)
+    run = switching.recount(engine, chains, *switching.name_draws(model, run), tally)
 
     samples = samples if devices else jax.device_get(samples)
-    order = runs.align_chains(model, run)
     if model.measurement.estimates_q and model.attributes == samples.q.shape[-1]:
-        pooled = take(run.mastery, order[..., None], axis=-2).mean(axis=1)
-        truth = samples.mastery.astype(np.float32)
-        named = labels.align(pooled, truth, q_rows.twins(model.measurement.pattern))
-        order = take(order, named[:, None], axis=-1)
-    run = runs.relabel(model, run, order)
-    return Batch(samples, engine, run, order, judge(model, run))
+        pooled, truth = run.mastery.mean(axis=1), samples.mastery.astype(np.float32)
+        order = labels.align(pooled, truth, q_rows.twins(model.measurement.pattern))
+        run = runs.relabel(model, run, order[:, None].repeat(fitted.chains, axis=1), tally)
+    return Batch(samples, engine, run, judge(model, run))
 
 
 def summarise(batch: Batch) -> Estimate:

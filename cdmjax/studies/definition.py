@@ -1,6 +1,5 @@
 """Read a study from a file or a dictionary, and check all of it before any work."""
 
-import inspect
 import itertools
 import json
 import os
@@ -14,6 +13,7 @@ from typing import Any
 from cdmjax.errors import InputError
 from cdmjax.simulation.population import Sample
 from cdmjax.studies.cells import Cell, digest, read_fitted, read_population
+from cdmjax.studies.fingerprints import fingerprint
 from cdmjax.studies.metrics import METRICS, RECORD_COLUMNS, Metric
 from cdmjax.studies.schema import Condition, Section, resolve, spell
 
@@ -23,6 +23,10 @@ type Generator = Callable[..., Sample]
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))}
 
 _KEYS = ("seed", "replicates", "factors", "generate", "fit", "metrics", "published")
+_LEVELS = (
+    "a list of different numbers, or of different texts "
+    "(to vary a list or a table, name its levels and choose with { by = ... })"
+)
 _RESERVED = (*RECORD_COLUMNS, "se", "fit", "replicate", "item", "term")
 
 
@@ -88,12 +92,12 @@ def read_study(
     Section.of(dict.fromkeys(chosen), f"{place}: metrics", METRICS)
     published = folder / str(top.get("published")) if "published" in top.values else None
     if published is not None and not published.is_file():
-        raise top.error("published", "the path of a CSV file")
+        raise InputError(f"{place}: published names {published}, and there is no such file.")
     kept = {key: value for key, value in values.items() if key not in ("replicates", "published")}
     code: dict[str, Callable[..., Any]] = {"generator": generator} if generator else {}
     code |= {f"metric {name}": metric for name, metric in (metrics or {}).items()}
     kept |= {"seed": seed} | (
-        {"code": {k: _fingerprint(f) for k, f in code.items()}} if code else {}
+        {"code": {k: fingerprint(f) for k, f in code.items()}} if code else {}
     )
     configuration = json.loads(json.dumps(kept, default=lambda array: array.tolist()))
     replicates = top.count("replicates", 1, 100)
@@ -123,18 +127,7 @@ def _conditions(top: Section) -> list[Condition]:
         values = values if isinstance(values, list) else [values]
         kinds = {float if type(value) is int else type(value) for value in values}
         if len(kinds) != 1 or not kinds <= {float, str, bool} or len(set(values)) < len(values):
-            raise factors.error(name, "a list of different numbers, or of different texts")
+            raise factors.error(name, _LEVELS)
         # One type for all levels, so that every record has the same columns.
         levels.append(list(map(float, values)) if float in map(type, values) else values)
     return [dict(zip(given, chosen, strict=True)) for chosen in itertools.product(*levels)]
-
-
-def _fingerprint(function: Callable[..., Any]) -> str:
-    """Identify a user's function, so that a study does not resume with an edited one."""
-    if isinstance(function, partial):
-        return f"{_fingerprint(function.func)} with {function.args}, {function.keywords}"
-    name = getattr(function, "__qualname__", type(function).__qualname__)
-    try:
-        return f"{name}, source {digest(inspect.getsource(function)):016x}"
-    except (OSError, TypeError):
-        return str(name)

@@ -50,7 +50,8 @@ def compare(results: pd.DataFrame, published: pd.DataFrame | None) -> pd.DataFra
     pairs = table.reset_index().merge(published, on=_KEYS, suffixes=("", "_published"))
     for name in set(_factors(table)) & set(published):
         theirs = pairs[f"{name}_published"]
-        pairs = pairs[theirs.isna() | (theirs == pairs[name].map(spell))]
+        same = theirs.str.strip().str.lower() == pairs[name].map(spell).str.lower()
+        pairs = pairs[theirs.isna() | same | (pd.to_numeric(theirs, "coerce") == pairs[name])]
     groups = pairs.assign(variance=pairs["se_published"] ** 2).groupby("index")
     return table.assign(
         published=groups["value_published"].mean(),
@@ -98,7 +99,12 @@ def plot(comparison: pd.DataFrame, path: Path) -> None:
         panel.set_ylim(len(names) - 0.5, -0.5)
         panel.grid(alpha=0.3)
     figure.supylabel(", ".join(_factors(comparison)), fontsize=10, parse_math=False)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=2,
+        title="Means, with two standard errors each way",
+    )
     figure.savefig(path, format="png", dpi=110)
 
 
@@ -114,6 +120,8 @@ def _conditions(table: pd.DataFrame) -> "pd.Series[str]":
 def _titles(comparison: pd.DataFrame) -> dict[tuple[str, str], str]:
     there = list(dict.fromkeys(zip(comparison["quantity"], comparison["metric"], strict=True)))
     titles = {key: title for key, title in _HEADLINES.items() if key in there}
+    if not titles:  # the study's metrics leave out all the usual ones
+        titles = {key: f"{key[1]} of {key[0]}" for key in there if key[0] not in ("fit", "own")}
     titles |= {key: key[1] for key in there if key[0] == "own"}
     return titles or {("fit", "converged"): "Share converged"}
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from cdmjax.studies.cells import Cell
 from cdmjax.studies.folder import Folder
@@ -35,19 +35,22 @@ def bootstrap(
     return means[0], means[1:].std(axis=0, ddof=1) * (1 if count > 1 else np.nan)
 
 
+def _is_rmse(rows: pd.DataFrame) -> Bool[np.ndarray, " n"]:
+    return (rows["metric"].str.endswith("rmse") & (rows["quantity"] != "own")).to_numpy()
+
+
 def _pool_cell(folder: Folder, cell: Cell) -> tuple[pd.DataFrame, pd.DataFrame]:
     done = folder.done(cell)
     rows = folder.read(cell, done[0], _KEYS)
     values = np.array([folder.read(cell, replicate, ["value"])["value"] for replicate in done])
-    values = np.where(rows["metric"].str.endswith("rmse"), values**2, values)
+    values = np.where(_is_rmse(rows), values**2, values)
 
     def over(keys: list[str], among: "pd.Series[bool]") -> pd.DataFrame:
         groups = [rows.loc[among, key] for key in keys]
         means = pd.DataFrame(values.T)[among].groupby(groups, dropna=False, sort=False)
         pooled = means.mean(skipna=False)
         table = pooled.index.to_frame(index=False).reindex(columns=_KEYS).astype(rows.dtypes)
-        root = table["metric"].str.endswith("rmse").to_numpy()
-        table["value"], table["se"] = bootstrap(pooled.to_numpy().T, root)
+        table["value"], table["se"] = bootstrap(pooled.to_numpy().T, _is_rmse(table))
         return table
 
     in_parts = rows[["time", "attribute"]].notna().any(axis=1)

@@ -10,7 +10,6 @@ from cdmjax.folders import PathLike
 from cdmjax.inference.engine import select
 from cdmjax.inference.sampling import Posterior, log_likelihood_at_estimate
 from cdmjax.inference.tally import Tally
-from cdmjax.models.assemble import measured
 from cdmjax.results.finishing import finish
 from cdmjax.results.fit import Fit
 from cdmjax.simulation.population import Sample
@@ -50,18 +49,17 @@ def replay(
 
     began, shared, fitted = time.perf_counter(), template(cell), cell.fitted
     tally = Tally(fitted.chains, len(shared.data.times), shared.model.attributes)
-    batch = fit_batch(cell, shared.model, [replicate], on_snapshots=tally.add)
+    batch = fit_batch(cell, shared.model, [replicate], tally=tally)
     posterior = Posterior(
         batch.run,
-        tally.moves(batch.order[0, :, 0]),
+        tally.moves(),
         batch.convergence,
         fitted.thin,
         log_likelihood_at_estimate(batch.engine, batch.run, batch.convergence),
     )
     sample: Sample = select(batch.samples, 0)
     own = prepare_sample(fitted, sample)
-    seen = own.data.responses >= 0
-    prepared = replace(shared, data=own.data, q=own.q, measured=measured(seen, own.q.cells))
+    prepared = replace(shared, data=own.data, q=own.q)
     settings = {name: getattr(fitted, name) for name in ("tie_q", "chains", "warmup", "draws")}
     settings |= {"condition": cell.labels, "replicate": replicate}
     return sample, finish(prepared, posterior, batch.engine, time.perf_counter() - began, settings)

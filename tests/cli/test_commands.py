@@ -31,7 +31,8 @@ def test_simulate_then_fit_then_fit_with_the_q_that_was_found(tmp_path):
     short = ("--chains", 2, "--warmup", 50, "--draws", 100, "--prior", "slip=1,3")
     assert command(*files, "--q", first / "q.csv", *short, "--out", second)[0] == 0
     summary = json.loads((second / "summary.json").read_text())
-    assert summary["sweeps"] == 300
+    trials, rest = divmod(summary["sweeps"] - 2 * (50 + 100), 2 * TRIAL_SWEEPS)
+    assert (trials > 0, rest) == (True, 0)
     assert summary["settings"]["priors"]["slip"] == [1, 3]
     assert list(pd.read_csv(second / "items.csv"))[:4] == ["time", "item", "guess", "slip"]
 

@@ -43,7 +43,8 @@ def test_the_tally_pools_chains_under_their_own_orders():
     tally = Tally(chains=2, times=2, attributes=2)
     for _ in range(2):
         tally.add(np.array([[[first], [second]]]))
-    moves = tally.moves(np.array([[0, 1], [1, 0]]))
+    tally.relabel(np.array([[[[0, 1]], [[1, 0]]]]))
+    moves = tally.moves()
     assert {tuple(move[:3]): move[3] for move in zip(*moves, strict=True)} == {
         (0, 0, 0): 1.5,
         (0, 0, 1): 1.5,

@@ -62,7 +62,7 @@ def test_the_bootstrap_gives_the_standard_errors_of_a_mean_and_of_its_root():
 
 def test_published_values_are_matched_by_level_and_averaged(tmp_path):
     (tmp_path / "published.csv").write_text(
-        "n,kind,quantity,metric,value,se\n5,,mastery,aar,0.8,0.03\n5,a|b,mastery,aar,0.6,0.04\n"
+        "n,kind,quantity,metric,value,se\n5,,mastery,aar,0.8,0.03\n5.0,A|b,mastery,aar,0.6,0.04\n"
     )
     results = pd.DataFrame({"n": [5, 5, 6], "kind": ["a|b", "c", "c"]}).assign(
         time=np.nan, attribute=np.nan, quantity="mastery", metric="aar", value=0.9, se=0.01
