@@ -8,6 +8,7 @@ import pytest
 from scenes import ROOT, command
 
 from cdmjax.cli.main import main
+from cdmjax.inference.warmup import TRIAL_SWEEPS
 
 EXAMPLE = ROOT / "examples" / "reading"
 LONG = "learner,time,item,correct\n" + "".join(
