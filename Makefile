@@ -21,7 +21,7 @@ bench: .venv/.installed .peers/nimble
 recovery: .venv/.installed
 	$(BIN)/python benchmarks/recovery.py
 
-study-bench: .venv/.installed
+study-bench: .venv/.installed .peers/nimble
 	$(BIN)/python benchmarks/study_speed.py
 
 gpu-check: .venv/.developer

@@ -7,22 +7,19 @@ ArviZ's bulk ESS of single chains judges both.
 """
 
 import argparse
-import json
 import os
 import secrets
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import mean
 
+import nimble
 import numpy as np
 from arviz_stats.base import array_stats
-from commands import ALL_CORES, ONE_CORE, ONE_THREAD, PAPER_MODEL, ROOT, Targets, fit, simulate
+from commands import ALL_CORES, ONE_CORE, PAPER_MODEL, Targets, fit, simulate
 
 import cdmjax
 
-PEER = ROOT.parent / "shared" / "peers" / "fit_nimble.R"
 SIZES = {(200, 6): 50, (400, 18): 100, (600, 30): 100}
 WARMUP, DRAWS, TURNS = 1000, 3000, 9
 LENGTH = ("--warmup", WARMUP, "--draws", DRAWS)
@@ -43,40 +40,13 @@ def our_turn(data: cdmjax.Data, seed: int, **model: str) -> tuple[float, float]:
     return summary["seconds"]["sample"] / summary["sweeps"], mean(map(least_ess, chains))
 
 
-class Nimble:
-    """The peer's script, kept alive after its own run to sweep on request."""
-
-    def __init__(self, data: Path, environment: Path) -> None:
-        code = (
-            f'source("{PEER}"); write.table(samples, "{data}/draws", row.names=F, col.names=F); '
-            'input <- file("stdin", "r"); cat("ready", fill=T); '
-            "while (length(n <- readLines(input, 1))) { began <- cpu(); "
-            "mcmc$run(as.integer(n), reset=F, resetMV=T); cat(cpu() - began, fill=T) }"
-        )
-        rscript = ("micromamba", "run", "-p", environment, "Rscript", "-e", code)
-        command = map(str, (*rscript, data, 3, WARMUP, DRAWS, data / "nimble.json"))
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self.process = subprocess.Popen(list(command), env=os.environ | ONE_THREAD, **pipes)
-        if "ready\n" not in self.process.stdout:
-            sys.exit("nimble failed.")
-        report = json.loads((data / "nimble.json").read_text())
-        self.compiling = report["seconds"]["compile"]
-        self.ess = least_ess(np.loadtxt(data / "draws"))
-        self.sweeps = round(1500 / report["ms_per_sweep"])
-
-    def turn(self) -> float:
-        """Give the seconds of a sweep."""
-        print(self.sweeps, file=self.process.stdin, flush=True)
-        return float(self.process.stdout.readline()) / self.sweeps
-
-
 def race(folder: Path, environment: Path | None, ratio: int, targets: Targets) -> None:
     def compiling(cache: str) -> float:
         summary = fit(folder, *PAPER_MODEL, "--draws", 10, cache=folder / cache, cores=ONE_CORE)
         return summary["seconds"]["compile"]
 
     before = compiling("first")
-    peer = Nimble(folder, environment) if environment else None
+    peer = nimble.Nimble(folder, environment, WARMUP, DRAWS) if environment else None
     cold, cached = mean([before, compiling("second")]), compiling("second")
     data = cdmjax.read(folder / "responses.csv", folder / "covariates.csv")
     turns = [
@@ -91,15 +61,15 @@ def race(folder: Path, environment: Path | None, ratio: int, targets: Targets) -
     )
     if peer is None:
         return
-    peer.process.communicate()
-    ratios = theirs / ours
+    peer.close()
+    ratios, their_ess = theirs / ours, least_ess(np.loadtxt(folder / "draws"))
     print(
-        f"  nimble: {np.median(theirs) * 1e3:.2f} ms a sweep, least ESS {peer.ess:.0f}, "
+        f"  nimble: {np.median(theirs) * 1e3:.2f} ms a sweep, least ESS {their_ess:.0f}, "
         f"compilation {peer.compiling:.0f} s; turns from {min(ratios):.0f}x to {max(ratios):.0f}x"
     )
     for what, figure, least in (
         ("Per chain-sweep", np.median(ratios), ratio),
-        ("Least effective draws per second", np.median(ratios) * ess.mean() / peer.ess, ratio),
+        ("Least effective draws per second", np.median(ratios) * ess.mean() / their_ess, ratio),
         ("Compilation", peer.compiling / cold, 10),
     ):
         targets.check(what, f"{figure:.1f}x", figure >= least, f"{least}x")
@@ -128,14 +98,12 @@ def scaling(folder: Path, seed: int, targets: Targets) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nimble", type=Path, default=ROOT / ".peers" / "nimble")
+    parser.add_argument("--nimble", type=Path, default=nimble.ENVIRONMENT)
     parser.add_argument("--density", choices=["sparse", "dense"], default="sparse")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     options, targets = parser.parse_args(), Targets()
     os.sched_setaffinity(0, ONE_CORE)  # before JAX starts its threads; nimble inherits it
-    environment = options.nimble if PEER.exists() and options.nimble.exists() else None
-    if environment is None:
-        print("Skipping nimble: it needs ../shared/peers, and micromamba to install it.")
+    environment = options.nimble if nimble.available(options.nimble) else None
     with tempfile.TemporaryDirectory() as name:
         for (learners, items), ratio in SIZES.items():
             print(f"{learners} learners, {items} items, {options.density} Q, seed {options.seed}")
