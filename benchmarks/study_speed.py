@@ -1,4 +1,4 @@
-"""Time the paper's study on one core and on two, and beside nimble: `make study-bench`.
+"""Time a condition of the paper's study on one core and on two, and all of it beside nimble.
 
 A machine's speed wanders, so the sides take turns. Against nimble, our turn is a whole replicate,
 from its simulation to its record, and nimble's is a stretch of sweeps, scaled to as many as a
@@ -67,7 +67,7 @@ def main() -> None:
     steps = ["cores", "nimble"]
     parser.add_argument("--steps", nargs="+", choices=steps, default=steps)
     parser.add_argument("--nimble", type=Path, default=nimble.ENVIRONMENT)
-    parser.add_argument("--replicates", type=int, default=40)
+    parser.add_argument("--replicates", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=2)
     options, targets = parser.parse_args(), Targets()
     with tempfile.TemporaryDirectory() as name:
